@@ -1,0 +1,19 @@
+"""The NumPy back end. `interface.Backend` documents each name."""
+
+import numpy as xp
+
+from gpuens.backend.cpu.cluster_matrices import jaccard, overlap, sum_triples
+from gpuens.backend.cpu.coassociation import match_share
+from gpuens.backend.cpu.kmeans import assigner
+from gpuens.backend.cpu.linkage import agglomerate
+from gpuens.backend.cpu.products import sum_over_clusters, sum_over_samples
+from gpuens.backend.cpu.runtime import (
+    CHUNK_ITEMS,
+    describe,
+    eigh,
+    free_bytes,
+    synchronize,
+    to_device,
+    to_host,
+)
+from gpuens.backend.cpu.seeding import seed_centres

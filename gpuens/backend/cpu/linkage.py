@@ -1,0 +1,103 @@
+"""Agglomerative clustering by nearest-neighbour chains, touching the matrix by rows only.
+
+Writing a merged cluster's column would miss the cache once for every row. So each row catches up
+on the log of merges when it is next visited, which stays within that row.
+"""
+
+import numpy as np
+
+from gpuens.backend.cpu import simd
+from gpuens.backend.cpu.runtime import compiled, inlined
+from gpuens.backend.interface import LINKAGE_RULES
+
+_LANES = 32
+_GONE = np.float32(-1e37)
+_AVERAGE, _SINGLE = LINKAGE_RULES.index("average"), LINKAGE_RULES.index("single")
+
+
+@inlined
+def _blend(rule: int, a: float, b: float, share_of_b: float) -> float:
+    if rule == _AVERAGE:
+        return a + (b - a) * share_of_b
+    return max(a, b) if rule == _SINGLE else min(a, b)
+
+
+@inlined
+def _argmax(row: np.ndarray) -> int:
+    whole = len(row) - len(row) % _LANES
+    lanes = simd.splat(_GONE, _LANES)
+    for column in range(0, whole, _LANES):
+        lanes = simd.maximum(lanes, simd.load(row, column, _LANES))
+    highest = simd.lane_max(lanes)
+    for column in range(whole, len(row)):
+        highest = max(highest, row[column])
+    for column in range(0, whole, _LANES):
+        lane = simd.first_equal(simd.load(row, column, _LANES), simd.splat(highest, _LANES))
+        if lane < _LANES:
+            return column + lane
+    return whole + int(np.argmax(row[whole:]))
+
+
+@compiled
+def _follow_chains(
+    matrix: np.ndarray,
+    sizes: np.ndarray,
+    rule: int,
+    keepers: np.ndarray,
+    leavers: np.ndarray,
+    levels: np.ndarray,
+) -> None:
+    n = len(matrix)
+    shares = np.empty(n, np.float32)
+    seen_merges = np.zeros(n, np.int64)
+    ceiling = np.full(n, np.inf, np.float32)
+    chain, links = np.zeros(n, np.int64), np.full(n, _GONE)
+    in_chain = np.zeros(n, np.bool_)
+    length = merges = 0
+
+    def caught_up(index: int, upto: int) -> np.ndarray:
+        row = matrix[index]
+        for past in range(np.uintp(seen_merges[index]), np.uintp(upto)):
+            keeper, leaver = keepers[past], leavers[past]
+            row[keeper] = _blend(rule, row[keeper], row[leaver], shares[past])
+            row[leaver] = _GONE
+        seen_merges[index] = upto
+        row[index] = _GONE
+        return row
+
+    while merges < n - 1:
+        # Row 0 never leaves, so it can always start a chain.
+        if not length:
+            chain[0], in_chain[0], length = 0, True, 1
+        tip = chain[length - 1]
+        row = caught_up(tip, merges)
+        other = _argmax(row)
+        # Mirror entries can differ by rounding, so a pointer back into the chain also ends it.
+        if length == 1 or (row[other] > links[length - 1] and not in_chain[other]):
+            chain[length], links[length], in_chain[other] = other, row[other], True
+            length += 1
+            continue
+        length -= 2
+        keeper, leaver = min(tip, chain[length]), max(tip, chain[length])
+        in_chain[keeper] = in_chain[leaver] = False
+        kept, left = caught_up(keeper, merges), caught_up(leaver, merges)
+        share = np.float32(sizes[leaver] / (sizes[keeper] + sizes[leaver]))
+        for column in range(n):
+            kept[column] = _blend(rule, kept[column], left[column], share)
+        kept[leaver] = _GONE
+        sizes[keeper] += sizes[leaver]
+        ceiling[keeper] = min(links[length + 1], ceiling[keeper], ceiling[leaver])
+        keepers[merges], leavers[merges] = keeper, leaver
+        shares[merges], levels[merges] = share, ceiling[keeper]
+        merges += 1
+        seen_merges[keeper] = merges
+
+
+def agglomerate(
+    similarity: np.ndarray, sizes: np.ndarray, rule: str
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    keepers, leavers = np.empty((2, len(similarity) - 1), np.uint32)
+    levels = np.empty(len(keepers), np.float32)
+    code = LINKAGE_RULES.index(rule)
+    _follow_chains(similarity, sizes.astype(np.float64), code, keepers, leavers, levels)
+    return keepers.astype(np.int32), leavers.astype(np.int32), levels

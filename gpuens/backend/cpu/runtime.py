@@ -1,0 +1,110 @@
+"""Compiled loops, the threads that run them, and host memory."""
+
+import os
+import platform
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import joblib
+import numba
+import numpy as np
+import psutil
+
+from gpuens import backend
+
+CHUNK_ITEMS = 1 << 21
+# Waking the pool takes about as long as this many simple operations.
+_MIN_PARALLEL_WORK = 400_000
+_CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+
+
+def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile on first call, without the GIL, and keep the result on disk where possible."""
+    jit = numba.njit(nogil=True, error_model="numpy")(function)
+    with suppress(RuntimeError):  # neither the install nor the home folder is writable
+        jit.enable_caching()
+    return jit
+
+
+def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A helper of compiled loops."""
+    return numba.njit(inline="always", error_model="numpy")(function)
+
+
+@cache
+def n_threads() -> int:
+    """The cores that this process may use, or ``OMP_NUM_THREADS`` if that is lower."""
+    cores = joblib.cpu_count()
+    limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    return max(1, min(cores, int(limit))) if limit.isdigit() else cores
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(n_threads(), thread_name_prefix="gpuens")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)
+
+
+def threads_for(work: float) -> int:
+    """How many threads repay their start on about this many operations."""
+    return int(max(1, min(n_threads(), work // _MIN_PARALLEL_WORK)))
+
+
+def run_all(task: Callable[[Any], Any], items: Iterable[Any], work: float) -> list[Any]:
+    """Call ``task`` on every item, on several threads if ``work`` is large enough."""
+    return list((_pool().map if threads_for(work) > 1 else map)(task, items))
+
+
+def run_ranges(loop: Callable[..., Any], n: int, work: float, *arguments: Any) -> None:
+    """Call ``loop(start, stop, *arguments)`` over ranges that cover ``range(n)``."""
+    threads = threads_for(work)
+    # Many ranges even out the load, and short ones let Ctrl-C through.
+    parts = min(n, max(4 * threads, int(work // 1e9))) if threads > 1 else 1
+    bounds = [n * part // parts for part in range(parts + 1)] if n else [0]
+    run_all(lambda i: loop(bounds[i], bounds[i + 1], *arguments), range(len(bounds) - 1), work)
+
+
+def describe() -> str:
+    return f"{platform.machine()} CPU, {n_threads()} threads"
+
+
+def to_host(array: Any) -> np.ndarray:
+    return np.asarray(array)
+
+
+def to_device(array: Any, dtype: Any = None) -> np.ndarray:
+    if hasattr(array, "__cuda_array_interface__"):
+        with backend.use_backend("cuda"):
+            cuda = backend.active()
+            array = cuda.to_host(cuda.to_device(array))
+    return np.asarray(array, dtype=dtype)
+
+
+def free_bytes() -> int:
+    """Available memory, within any limit on the container or the process."""
+    process = psutil.Process()
+    used = process.memory_info()
+    rooms = [psutil.virtual_memory().available]
+    for path in map(Path, _CGROUP_LIMITS):
+        if path.exists() and (limit := path.read_text().strip()).isdigit():
+            rooms.append(int(limit) - used.rss)
+    if hasattr(psutil, "RLIMIT_AS"):
+        address_space = process.rlimit(psutil.RLIMIT_AS)[0]
+        if address_space != psutil.RLIM_INFINITY:
+            rooms.append(address_space - used.vms)
+    return max(0, min(rooms))
+
+
+def synchronize() -> None:
+    """Work on the CPU is finished when its call returns."""
+
+
+def eigh(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return np.linalg.eigh(matrix)

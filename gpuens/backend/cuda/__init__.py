@@ -1,0 +1,18 @@
+"""The CUDA back end: launchers for the kernels. `interface.Backend` documents each name."""
+
+import cupy as xp
+
+from gpuens.backend.cuda.cluster_matrices import jaccard, overlap, sum_triples
+from gpuens.backend.cuda.coassociation import match_share
+from gpuens.backend.cuda.kmeans import assigner, seed_centres
+from gpuens.backend.cuda.linkage import agglomerate
+from gpuens.backend.cuda.products import sum_over_clusters, sum_over_samples
+from gpuens.backend.cuda.runtime import (
+    CHUNK_ITEMS,
+    describe,
+    eigh,
+    free_bytes,
+    synchronize,
+    to_device,
+    to_host,
+)

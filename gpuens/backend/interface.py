@@ -1,0 +1,162 @@
+"""What each back end provides. Every algorithm is written once, on top of this.
+
+Labels are int32, members by samples, with -1 for no label. ``offsets`` is a host array that gives
+where each member's clusters start among all C clusters, and ends with C. H is the 0/1 matrix of
+samples by clusters.
+"""
+
+from typing import Any, NamedTuple, Protocol, TypeAlias
+
+import numpy as np
+
+Array: TypeAlias = Any
+"""A NumPy or a CuPy array, whichever the back end in use works on."""
+
+LEFT_OUT = -1
+"""The k-means label of a point that a member must not see."""
+UNASSIGNED = -2
+"""The k-means label of a point before the first step."""
+MAX_COORDINATE = 2.0**14
+"""K-means points and centres stay within this, so that they fit half precision."""
+MAX_TRIALS = 8
+"""The most candidates that k-means++ tries for one centre."""
+LINKAGE_RULES = ("average", "single", "complete")
+
+
+def score_tolerance(n_features: int) -> float:
+    """The relative gap below which float32 scores |c|²/2 − x·c cannot rank two centres."""
+    return 2.0**-19 * (1 + n_features / 64)
+
+
+def offsets_of(sizes: Any) -> np.ndarray:
+    """Where each of several consecutive runs starts, and then their total length."""
+    return np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])
+
+
+def pad_centres(offsets: np.ndarray, multiple: int) -> tuple[np.ndarray, np.ndarray]:
+    """Pad each member's centres: the new offsets, and each slot's centre, or -1 for padding."""
+    sizes = np.diff(offsets)
+    padded = offsets_of(-(-sizes // multiple) * multiple)
+    centres = np.arange(offsets[-1])
+    sources = np.full(padded[-1], -1, np.int32)
+    sources[centres + np.repeat(padded[:-1] - offsets[:-1], sizes)] = centres
+    return padded, sources
+
+
+class KMeansBatch(NamedTuple):
+    """Several k-means problems over the same points."""
+
+    points: Array
+    """float32 (n, d), on a grid coarse enough that any weighted sum is exact in float64."""
+    weights: Array | None
+    """int32 (n,); None means ones."""
+    offsets: np.ndarray
+    features: Array | None
+    """bool (m, d): the features that each member sees. Its centres are 0 in the others."""
+    labels: Array
+    """int32 (m, n), updated in place."""
+
+
+class Assigner(Protocol):
+    """The assignment step of a `KMeansBatch`, with the running totals of each cluster."""
+
+    sums: Array
+    counts: Array
+
+    def assign(self, centres: Array, members: np.ndarray, tally: bool = True) -> Array:
+        """Give the listed members' points their nearest centres; flag the members that changed.
+
+        With ``tally=False`` only the labels are kept up, which ends those members' runs.
+        """
+
+    def residuals(self, centres: Array, members: np.ndarray) -> Array:
+        """Each point's squared distance to its own centre, a row per listed member."""
+
+
+class Backend(Protocol):
+    """A module of primitives."""
+
+    @property
+    def xp(self) -> Any:
+        """NumPy or CuPy."""
+
+    @property
+    def CHUNK_ITEMS(self) -> int:
+        """How many values a temporary array should hold."""
+
+    def describe(self) -> str:
+        """The hardware in use."""
+
+    def to_device(self, array: Any, dtype: Any = None) -> Array:
+        """A host or device array as one of this back end, copied only if need be."""
+
+    def to_host(self, array: Array) -> np.ndarray: ...
+
+    def free_bytes(self) -> int: ...
+
+    def synchronize(self) -> None:
+        """Wait for queued work; only timing needs this."""
+
+    def eigh(self, matrix: Array) -> tuple[Array, Array]:
+        """Eigenvalues, rising, and eigenvectors of a symmetric matrix. Raises on failure."""
+
+    def match_share(
+        self,
+        left: Array,
+        right: Array,
+        n_labels: int,
+        has_holes: bool,
+        weighting: tuple[Array, Array] | None = None,
+    ) -> Array:
+        """Members that give two samples one label, over members that label both; else 0.
+
+        ``weighting`` is ``(gains, votes)``. A match then earns the left sample's gain in that
+        member (float32, shaped as ``left``, 0 at holes) and a member counts as its vote.
+        """
+
+    def overlap(
+        self,
+        left: Array,
+        left_offsets: np.ndarray,
+        right: Array,
+        right_offsets: np.ndarray,
+        weights: Array | None,
+    ) -> Array:
+        """Hᵀ diag(weights) H between two sets of members, exactly, in int64."""
+
+    def jaccard(self, labels: Array, offsets: np.ndarray, weights: Array | None) -> Array:
+        """Intersection over union of every two clusters, in float32."""
+
+    def sum_triples(self, jaccard: Array, weights: Array) -> Array:
+        """W(a, b) = Σ over c of weights(c) · min(J(a, c), J(b, c)), in float32."""
+
+    def sum_over_clusters(self, labels: Array, offsets: np.ndarray, values: Array) -> Array:
+        """H @ values, in float32."""
+
+    def sum_over_samples(self, labels: Array, offsets: np.ndarray, values: Array) -> Array:
+        """Hᵀ @ values, from float32 into float64."""
+
+    def seed_centres(
+        self,
+        pool: Array,
+        weights: Array,
+        features: Array | None,
+        offsets: np.ndarray,
+        n_trials: np.ndarray,
+        uniforms: np.ndarray,
+    ) -> Array:
+        """Greedy k-means++: the row of ``pool`` that starts each centre of each member.
+
+        ``weights`` is members by rows, and ``uniforms`` is centres by `MAX_TRIALS`.
+        """
+
+    def assigner(self, batch: KMeansBatch) -> Assigner: ...
+
+    def agglomerate(
+        self, similarity: Array, sizes: Array, rule: str
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Merge until one cluster is left, overwriting the float32 ``similarity``.
+
+        Returns, on the host, a row of each side of every merge, and their similarity. A merge
+        comes after those that built its sides, and is never more similar than they are.
+        """
