@@ -1,0 +1,3 @@
+from gpuens.cli import main
+
+main()

@@ -1,0 +1,118 @@
+"""Spectral methods on the graph between samples and clusters, solved on the cluster side.
+
+With B = H diag(w), the samples' eigenvectors follow from those of the C × C matrix Bᵀ D⁻¹ B (the
+transfer cut of Li, Wu and Chang 2012). So the cost is linear in n, and nothing is approximated.
+"""
+
+import os
+from collections.abc import Callable
+
+import numpy as np
+
+from gpuens import backend, matrices
+from gpuens.backend import Array
+from gpuens.consensus.cluster_graph import graph_clusters
+from gpuens.consensus.registry import Cut, register
+from gpuens.solvers.eigen import leading_eigenvectors
+from gpuens.solvers.kmeans import best_kmeans
+from gpuens.table import LabelTable
+
+_MAX_DENSE_CLUSTERS = 4096
+
+
+def _cluster_gram(table: LabelTable, row_factors: Array) -> Callable[[Array], Array]:
+    """Multiplication by Hᵀ diag(row_factors) H: as a matrix if that is cheaper, else through H."""
+    ops = backend.active()
+    if table.n_clusters > _MAX_DENSE_CLUSTERS or table.n_clusters**2 > 4 * table.labels.size:
+        factors = row_factors.astype(np.float32)[:, None]
+        return lambda block: table.sum_over_rows(table.sum_over_clusters(block) * factors)
+    # Whole-number weights keep the sums exact, and these keep 24 bits of a typical one.
+    unit = max(float(row_factors.min()) / 2**24, float(row_factors.sum()) / 2**62)
+    whole = ops.xp.ceil(row_factors / unit).astype(np.int64)
+    gram = ops.overlap(table.labels, table.offsets, table.labels, table.offsets, whole) * unit
+    return lambda block: gram @ block
+
+
+def _spectral_cut(
+    table: LabelTable,
+    row_degrees: Array,
+    scales: Array,
+    extra: Callable[[Array], Array] | None = None,
+) -> Cut:
+    """Cut by the eigenvectors of S (Hᵀ D⁻¹ H + extra) S, with D the degrees and S the scales."""
+    xp = backend.active().xp
+    row_degrees = xp.maximum(row_degrees.astype(np.float64), 1e-30)
+    gram = _cluster_gram(table, table.row_weights / row_degrees)
+    scales = scales[:, None]
+
+    def multiply(block: Array) -> Array:
+        block = block * scales
+        return scales * (gram(block) + extra(block) if extra else gram(block))
+
+    def cut(k: int, rng: np.random.Generator) -> Array:
+        values, vectors = leading_eigenvectors(multiply, table.n_clusters, k, rng)
+        # Directions with no eigenvalue have no counterpart among the samples.
+        transfer = xp.where(values > 1e-6, 1 / xp.sqrt(xp.maximum(values, 1e-6)), 0)
+        embedding = table.sum_over_clusters(vectors * scales * transfer)
+        lengths = xp.maximum(xp.sqrt(xp.square(embedding).sum(axis=1)), 1e-30)
+        mode = os.environ.get("MODE", "unit")
+        if mode == "raw":
+            return best_kmeans(embedding / row_degrees[:, None], k, rng, table.weights)
+        embedding /= lengths[:, None]
+        if mode == "lev":
+            mass = table.row_weights * (lengths / row_degrees) ** 2
+            return best_kmeans(embedding, k, rng, xp.ceil(mass * (2**26 / mass.sum())))
+        return best_kmeans(embedding, k, rng, table.weights)
+
+    return cut
+
+
+def _bipartite_cut(table: LabelTable, edge_weights: Array) -> Cut:
+    xp = backend.active().xp
+    cluster_degrees = edge_weights * table.cluster_sizes
+    return _spectral_cut(
+        table, table.sum_over_clusters(edge_weights), edge_weights / xp.sqrt(cluster_degrees)
+    )
+
+
+@register()
+def ncut(table: LabelTable, rng: np.random.Generator) -> Cut:
+    """The normalised cut of the co-association graph H Hᵀ."""
+    degrees = table.sum_over_clusters(table.cluster_sizes)
+    return _spectral_cut(table, degrees, backend.active().xp.ones(table.n_clusters))
+
+
+@register()
+def hbgf(table: LabelTable, rng: np.random.Generator) -> Cut:
+    """HBGF (Fern and Brodley 2004): a spectral cut of the graph linking samples to clusters."""
+    return _bipartite_cut(table, backend.active().xp.ones(table.n_clusters))
+
+
+@register()
+def lwgp(
+    table: LabelTable, rng: np.random.Generator, *, theta: float = matrices.DEFAULT_THETA
+) -> Cut:
+    """LWGP (Huang, Wang and Lai 2018): as HBGF, with each link weighted by its cluster's ECI."""
+    return _bipartite_cut(table, matrices.cluster_reliability(table, theta))
+
+
+@register()
+def gpmgla(table: LabelTable, rng: np.random.Generator, *, alpha: float = 0.5) -> Cut:
+    """GP-MGLA (Huang, Lai and Wang 2015): the clusters also stand among the samples.
+
+    A sample's links weigh ``alpha`` times their member's influence. A cluster's are its WCT
+    similarities, with each shared centre weighted by that influence, and no decay.
+    """
+    xp = backend.active().xp
+    influence = matrices.member_influence(table)
+    table = graph_clusters(table)
+    links = matrices.wct(table, 1.0, influence)
+    link_degrees = links.sum(axis=1)
+    weights = alpha * influence[table.owners]
+
+    def among_clusters(block: Array) -> Array:
+        block = (block / weights[:, None]).astype(np.float32)
+        return links @ ((links @ block) / link_degrees[:, None]) / weights[:, None]
+
+    scales = weights / xp.sqrt(weights * table.cluster_sizes + link_degrees)
+    return _spectral_cut(table, table.sum_over_clusters(weights), scales, among_clusters)

@@ -1,0 +1,156 @@
+"""From an ensemble to one clustering."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from gpuens import backend
+from gpuens.backend import Array
+from gpuens.consensus import support
+from gpuens.consensus.registry import check_method
+from gpuens.consensus.solution import Solution
+from gpuens.ensemble import Ensemble
+from gpuens.validation import check_n_clusters, check_random_state, require_memory
+
+_PICKLE_FORMAT = 1
+
+
+class _Recipe:
+    """What was asked of `combine`, and the work done on it so far."""
+
+    def __init__(self, ensemble: Ensemble, method: str, options: dict[str, Any], seed: int) -> None:
+        self.arguments = ensemble, method, options, seed
+        self._backend = backend.get_backend()
+        self._solution: Solution | None = None
+
+    @contextmanager
+    def resumed(self) -> Iterator[Solution]:
+        """The solution under the back end that began it, whichever is in use now."""
+        with backend.use_backend(self._backend):
+            self._solution = self._solution or Solution(*self.arguments)
+            yield self._solution
+
+
+class Consensus:
+    """What `combine` returns. Everything but the labels is worked out when first read.
+
+    Attributes
+    ----------
+    labels : ndarray of shape (n_samples,)
+        Numbered from 0 in order of first appearance; -1 where no member labelled the sample.
+    n_clusters : int
+    method : str
+    """
+
+    def __init__(self, recipe: _Recipe, n_clusters: Any) -> None:
+        ensemble, self.method, _, _ = recipe.arguments
+        wanted = check_n_clusters(n_clusters, ensemble.n_samples)
+        self._recipe = recipe
+        with recipe.resumed() as solution:
+            self.labels = solution.per_sample(solution.row_labels(wanted), -1)
+            self.n_clusters = min(wanted, solution.table.n_rows)
+        if self.n_clusters < wanted:
+            warnings.warn(
+                f"The ensemble has only {self.n_clusters} distinct rows of labels, so there are "
+                f"that many clusters and not n_clusters={wanted}.",
+                ConvergenceWarning,
+                stacklevel=3,
+            )
+
+    def cut(self, n_clusters: int) -> "Consensus":
+        """The consensus with another number of clusters, reusing the matrices or the tree."""
+        return Consensus(self._recipe, n_clusters)
+
+    def _row_labels(self, solution: Solution) -> Array:
+        ops = backend.active()
+        labels = ops.xp.empty(solution.table.n_rows + 1, np.int64)
+        labels[solution.row_of + 1] = ops.to_device(self.labels)
+        return labels[1:]
+
+    @cached_property
+    def confidence(self) -> np.ndarray:
+        """Each sample's membership of its own cluster, from 0 to 1."""
+        with self._recipe.resumed() as solution:
+            own = support.confidence(solution.table, self._row_labels(solution), self.n_clusters)
+            return solution.per_sample(own, 0)
+
+    @cached_property
+    def memberships(self) -> np.ndarray:
+        """(n_samples, n_clusters): mean co-association with each cluster, scaled to sum to 1.
+
+        A sample that no member labelled has a row of zeros.
+        """
+        with self._recipe.resumed() as solution:
+            require_memory(
+                12 * len(self.labels) * self.n_clusters,
+                f"The {len(self.labels):,} × {self.n_clusters:,} table of memberships",
+                "Read .confidence, which has one value a sample.",
+            )
+            shares = support.coverage(solution.table, self._row_labels(solution), self.n_clusters)
+            return solution.per_sample(support.memberships(solution.table, shares), 0)
+
+    @cached_property
+    def linkage(self) -> np.ndarray | None:
+        """The tree over all samples in SciPy's format, or None if the method builds none.
+
+        Heights are 1 − similarity.
+        """
+        with self._recipe.resumed() as solution:
+            return solution.linkage()
+
+    def __repr__(self) -> str:
+        return (
+            f"Consensus({len(self.labels):,} samples, {self.n_clusters:,} clusters, "
+            f"method={self.method!r})"
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"format": _PICKLE_FORMAT, "recipe": self._recipe.arguments, "labels": self.labels}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._recipe, self.method = _Recipe(*state["recipe"]), state["recipe"][1]
+        self.labels, self.n_clusters = state["labels"], int(state["labels"].max()) + 1
+
+
+def combine(
+    ensemble: Any,
+    n_clusters: int | None = None,
+    *,
+    method: str = "auto",
+    random_state: Any = None,
+    **options: Any,
+) -> Consensus:
+    """Fuse many labelings into one.
+
+    Whatever the method, there are exactly ``n_clusters`` clusters if there are that many distinct
+    rows; a unanimous ensemble comes back unchanged; reordering members or renaming their clusters
+    changes nothing; and missing labels abstain.
+
+    Parameters
+    ----------
+    ensemble : Ensemble, or a table of shape (n_samples, n_members)
+    n_clusters : int
+    method : str
+        Spectral: ``"lwgp"``, ``"hbgf"``, ``"ncut"``, ``"gpmgla"``. Voting: ``"lmcla"``,
+        ``"ecpcs_mc"``. Linkage: ``"eac"``, ``"weac"``, ``"lwea"``, ``"cts"``, ``"ecpcs_hc"``.
+        Balanced: ``"mcla"``, ``"cspa"``, ``"hgpa"``. ``"auto"`` is our best choice, now ``"lwgp"``.
+    random_state : int, NumPy generator or None
+    **options
+        The method's own; docs/methods.md lists them, with each method's cost and limits.
+
+    Examples
+    --------
+    >>> table = [["a", 1, "x"], ["a", 1, "x"], ["b", 0, "x"], ["b", 0, "y"]]
+    >>> combine(table, 2, method="eac").labels.tolist()
+    [0, 0, 1, 1]
+    """
+    method, options = check_method(method, options)
+    seed = int(check_random_state(random_state).integers(2**63))
+    if not isinstance(ensemble, Ensemble):
+        ensemble = Ensemble(ensemble)
+    return Consensus(_Recipe(ensemble, method, options, seed), n_clusters)

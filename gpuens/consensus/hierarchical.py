@@ -1,0 +1,105 @@
+"""Methods that build a similarity between samples and link them into a tree."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gpuens import backend, matrices
+from gpuens.backend import Array
+from gpuens.chunks import row_chunks
+from gpuens.consensus.cluster_graph import graph_clusters
+from gpuens.consensus.registry import Cut, register
+from gpuens.solvers.linkage import Tree, agglomerate
+from gpuens.table import LabelTable
+
+MAX_LINKAGE_ROWS = 32_768
+
+
+@dataclass(frozen=True)
+class TreeCut:
+    """A `Cut` that has a tree over the table's rows to show."""
+
+    tree: Tree
+
+    def __call__(self, k: int, rng: np.random.Generator) -> np.ndarray:
+        return self.tree.cut(k)
+
+
+def _link(table: LabelTable, similarity: Array, linkage: str) -> Cut:
+    return TreeCut(agglomerate(similarity, table.row_weights, linkage))
+
+
+def _through_clusters(table: LabelTable, graph: LabelTable, between: Array) -> Array:
+    """The mean, over members that label both rows, of the similarity of their two clusters.
+
+    ``between`` is over the clusters of ``graph``, and only its blocks within a member are read.
+    """
+    ops = backend.active()
+    xp = ops.xp
+    out = xp.empty((table.n_rows, table.n_rows), np.float32)
+    # A zero row at the end serves holes. Averaging with the transpose undoes uneven rounding.
+    blocks = []
+    for start, stop in zip(graph.offsets[:-1], graph.offsets[1:], strict=True):
+        block = xp.zeros((stop - start, stop - start + 1), np.float32)
+        block[:, :-1] = (between[start:stop, start:stop] + between[start:stop, start:stop].T) / 2
+        blocks.append(block)
+    labelled = (table.labels >= 0).astype(np.float32)
+    for columns in row_chunks(table.n_rows, graph.n_clusters, min_rows=64):
+        ties = [block[:, graph.labels[member, columns]] for member, block in enumerate(blocks)]
+        sums = graph.sum_over_clusters(xp.concatenate(ties))
+        sums /= xp.maximum(labelled.T @ labelled[:, columns], 1) if table.has_holes else len(blocks)
+        out[:, columns] = sums
+    return out
+
+
+@register(max_exact=MAX_LINKAGE_ROWS)
+def eac(table: LabelTable, rng: np.random.Generator, *, linkage: str = "average") -> Cut:
+    """Evidence accumulation (Fred and Jain 2005): linkage on the co-association matrix."""
+    return _link(table, matrices.coassociation(table), linkage)
+
+
+@register(max_exact=MAX_LINKAGE_ROWS)
+def weac(table: LabelTable, rng: np.random.Generator, *, linkage: str = "average") -> Cut:
+    """WEAC (Huang, Lai and Wang 2015): members count by how well they agree with the others."""
+    influence = matrices.member_influence(table)
+    return _link(table, matrices.coassociation(table, member_weights=influence), linkage)
+
+
+@register(max_exact=MAX_LINKAGE_ROWS)
+def lwea(
+    table: LabelTable,
+    rng: np.random.Generator,
+    *,
+    linkage: str = "average",
+    theta: float = matrices.DEFAULT_THETA,
+) -> Cut:
+    """LWEA (Huang, Wang and Lai 2018): clusters count by how little the members split them."""
+    reliability = matrices.cluster_reliability(table, theta)
+    return _link(table, matrices.coassociation(table, cluster_weights=reliability), linkage)
+
+
+@register(max_exact=MAX_LINKAGE_ROWS)
+def cts(
+    table: LabelTable,
+    rng: np.random.Generator,
+    *,
+    linkage: str = "average",
+    decay: float = matrices.DEFAULT_DECAY,
+) -> Cut:
+    """CTS (Iam-On et al. 2011): samples in different clusters still earn those clusters' WCT."""
+    graph = graph_clusters(table)
+    return _link(table, _through_clusters(table, graph, matrices.wct(graph, decay)), linkage)
+
+
+@register(max_exact=MAX_LINKAGE_ROWS)
+def ecpcs_hc(
+    table: LabelTable,
+    rng: np.random.Generator,
+    *,
+    linkage: str = "average",
+    steps: int = matrices.DEFAULT_STEPS,
+) -> Cut:
+    """ECPCS-HC (Huang et al. 2021): as CTS, with the similarity of random-walk trajectories."""
+    graph = graph_clusters(table, n_matrices=5)
+    between = matrices.trajectory_similarity(graph, steps)
+    return _link(table, _through_clusters(table, graph, between), linkage)

@@ -1,0 +1,179 @@
+"""A clustering ensemble: many labelings of the same samples."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from gpuens import backend, matrices
+from gpuens.backend import Array
+from gpuens.label_input import read_labels
+from gpuens.table import LabelTable
+from gpuens.validation import check_number, is_on_device, require_memory
+
+_PICKLE_FORMAT = 1
+
+
+class Ensemble:
+    """An immutable table of cluster labels, samples by members.
+
+    Parameters
+    ----------
+    labels : array-like or DataFrame of shape (n_samples, n_members)
+        Integers, whole floats, booleans, strings or categoricals. NaN, None, ``pd.NA`` and
+        negative numbers mean that the member abstains on that sample.
+
+    Notes
+    -----
+    The matrix methods return NumPy arrays; ``on_device=True`` leaves the result on the GPU under
+    the ``cuda`` back end. Clusters are ordered by member, then by label.
+
+    Examples
+    --------
+    >>> ensemble = Ensemble([["a", 1], ["a", 1], ["b", 1], ["b", 0]])
+    >>> ensemble.coassociation()[0].tolist()
+    [1.0, 1.0, 0.5, 0.0]
+    """
+
+    def __init__(self, labels: Any) -> None:
+        self._adopt(*(labels._parts() if isinstance(labels, Ensemble) else read_labels(labels)))
+
+    @classmethod
+    def _from_parts(cls, by_member: Array, n_labels: np.ndarray) -> Self:
+        """Wrap labels that are already members by samples and numbered without gaps."""
+        ensemble = cls.__new__(cls)
+        ensemble._adopt(by_member, n_labels)
+        return ensemble
+
+    def _adopt(self, by_member: Array, n_labels: np.ndarray) -> None:
+        self._source, self._n_labels = by_member, n_labels
+        self._host: np.ndarray | None = None
+        self._tables: dict[backend.Backend, LabelTable] = {}
+
+    def _parts(self) -> tuple[Array, np.ndarray]:
+        return self._source, self._n_labels
+
+    def _table(self) -> LabelTable:
+        """The labels on the back end in use, sent there once."""
+        ops = backend.active()
+        if ops not in self._tables:
+            self._tables[ops] = LabelTable(ops.to_device(self._source), self._n_labels)
+        return self._tables[ops]
+
+    @property
+    def labels(self) -> np.ndarray:
+        """Read-only (n_samples, n_members): each member numbered from 0, and -1 for no label."""
+        if self._host is None:
+            self._host = self._source.get() if is_on_device(self._source) else self._source
+        view = self._host.T
+        view.flags.writeable = False
+        return view
+
+    @property
+    def n_samples(self) -> int:
+        return self._source.shape[1]
+
+    @property
+    def n_members(self) -> int:
+        return self._source.shape[0]
+
+    @property
+    def clusters_per_member(self) -> np.ndarray:
+        """How many clusters each member has."""
+        return self._n_labels.copy()
+
+    def subset(self, members: Any) -> Self:
+        """The ensemble of some members, given as indices, a slice or a boolean mask."""
+        if not isinstance(members, slice):
+            members = np.atleast_1d(members)
+            if members.ndim != 1 or not members.size:
+                raise ValueError("members must be a non-empty list of indices, or a mask.")
+        try:
+            chosen = np.arange(self.n_members)[members]
+        except IndexError as error:
+            raise IndexError(f"The ensemble has {self.n_members} members: {error}") from None
+        if not self._n_labels[chosen].any():
+            raise ValueError("The subset must hold a member that labels at least one sample.")
+        return self._from_parts(self._source[chosen], self._n_labels[chosen])
+
+    def coassociation(
+        self, weights: Any = None, *, cluster_weights: Any = None, on_device: bool = False
+    ) -> Array:
+        """The n × n share of members that put two samples together, in float32.
+
+        Only members that label both samples count. A pair that none labels is 0, and the diagonal
+        is 1. Time is O(n² m).
+
+        Parameters
+        ----------
+        weights : array-like of shape (n_members,), optional
+            Makes the share a weighted mean over members.
+        cluster_weights : array-like with one value per cluster, optional
+            What a pair earns for sharing that cluster, in place of 1.
+        """
+        weights = _check_weights("weights", weights, self.n_members, "member")
+        n_clusters = int(self._n_labels.sum())
+        cluster_weights = _check_weights("cluster_weights", cluster_weights, n_clusters, "cluster")
+        advice = "gpuens.combine finds the consensus without it, or pass fewer rows to Ensemble."
+        _require_square(self.n_samples, "co-association", 1, on_device, advice)
+        return _deliver(matrices.coassociation(self._table(), weights, cluster_weights), on_device)
+
+    def jaccard(self, *, on_device: bool = False) -> Array:
+        """The C × C intersection over union of all members' clusters, in float32."""
+        self._require_cluster_matrix("Jaccard", 1, on_device)
+        return _deliver(matrices.jaccard(self._table()), on_device)
+
+    def wct(self, decay: float = matrices.DEFAULT_DECAY, *, on_device: bool = False) -> Array:
+        """The C × C similarity of clusters by weighted connected triples, in float32.
+
+        W(a, b) sums min(J(a, c), J(b, c)) over all clusters c, a and b included. The result is
+        ``decay`` · W / max W off the diagonal, and 1 on it (Iam-On et al. 2011).
+        """
+        decay = check_number("decay", decay, 0, 1)
+        self._require_cluster_matrix("WCT", 3, on_device)
+        return _deliver(matrices.wct(self._table(), decay), on_device)
+
+    def agreement(self, *, on_device: bool = False) -> Array:
+        """The m × m NMI between members (geometric mean), on the samples that both label."""
+        return _deliver(matrices.agreement(self._table()), on_device)
+
+    def _require_cluster_matrix(self, name: str, copies: int, on_device: bool) -> None:
+        if backend.get_backend() == "cuda":
+            copies = 3  # the counts are int64 there
+        advice = "gpuens.combine works without it, or leave out the finest members with subset."
+        _require_square(int(self._n_labels.sum()), name, copies, on_device, advice)
+
+    def __repr__(self) -> str:
+        return (
+            f"Ensemble({self.n_samples:,} samples, {self.n_members:,} members, "
+            f"{self._n_labels.min():,} to {self._n_labels.max():,} clusters each)"
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"format": _PICKLE_FORMAT, "labels": self.labels}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        by_member = np.array(state["labels"].T, order="C")
+        self._adopt(by_member, by_member.max(axis=1).astype(np.int64) + 1)
+
+
+def _check_weights(name: str, weights: Any, count: int, each: str) -> Array | None:
+    if weights is None:
+        return None
+    ops = backend.active()
+    weights = ops.to_device(weights, np.float64)
+    if weights.shape != (count,):
+        raise ValueError(f"{name} needs one value a {each}, {count} in all; got {weights.shape}.")
+    if not (float(weights.min()) >= 0 and 0 < float(weights.max()) < np.inf):
+        raise ValueError(f"{name} must be finite, not negative, and not all zero.")
+    return weights
+
+
+def _require_square(side: int, name: str, copies: int, on_device: bool, advice: str) -> None:
+    what = f"The {side:,} × {side:,} {name} matrix"
+    require_memory(4 * copies * side**2, what, advice)
+    if not on_device:
+        require_memory(4 * side**2, what, advice, on_host=True)
+
+
+def _deliver(matrix: Array, on_device: bool) -> Array:
+    return matrix if on_device else backend.active().to_host(matrix)

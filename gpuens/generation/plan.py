@@ -1,0 +1,102 @@
+"""What each member of an ensemble will see and do, checked and drawn before any is fitted."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from gpuens.validation import check_count, check_n_clusters, check_number
+
+# Past this many clusters a member, the C × C matrices cost more than finer members give back.
+_MAX_DEFAULT_K = 150
+_AUTO_FIT_SAMPLES = 50_000
+_FIT_SAMPLES_PER_CLUSTER = 50
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """One entry a member, all on the host."""
+
+    n_clusters: np.ndarray
+    seeds: np.ndarray
+    n_samples: int
+    n_features: int
+    n_kept_samples: int
+    n_kept_features: int
+    fit_rows: np.ndarray | None
+    """The rows that members are fitted on before they label the rest; None means all."""
+
+    def take(self, members: np.ndarray) -> Self:
+        return replace(self, n_clusters=self.n_clusters[members], seeds=self.seeds[members])
+
+    def sample_mask(self) -> np.ndarray | None:
+        """Members by samples: which rows each member labels. None means all."""
+        return self._masks(0, self.n_samples, self.n_kept_samples)
+
+    def feature_mask(self) -> np.ndarray | None:
+        """Members by features: which columns each member sees. None means all."""
+        return self._masks(1, self.n_features, self.n_kept_features)
+
+    def _masks(self, stream: int, total: int, kept: int) -> np.ndarray | None:
+        if kept == total:
+            return None
+        masks = np.zeros((len(self.seeds), total), bool)
+        for mask, seed in zip(masks, self.seeds, strict=True):
+            rng = np.random.default_rng([seed, stream])
+            mask[rng.choice(total, kept, replace=False, shuffle=False)] = True
+        return masks
+
+
+def draw_plan(
+    shape: tuple[int, int],
+    n_members: Any,
+    n_clusters: Any,
+    k_range: Any,
+    sample_fraction: Any,
+    feature_fraction: Any,
+    max_fit_samples: Any,
+    rng: np.random.Generator,
+) -> Plan:
+    n, d = shape
+    n_members = check_count("n_members", n_members)
+    share = check_number("sample_fraction", sample_fraction, 0, 1, open_low=True)
+    feature_share = check_number("feature_fraction", feature_fraction, 0, 1, open_low=True)
+    n_kept = max(1, int(share * n + 1e-9))
+    hint = 1 if n_clusters is None else check_n_clusters(n_clusters, n)
+    low, high = _default_k_range(n, n_kept, hint) if k_range is None else _check_k_range(k_range)
+
+    if isinstance(max_fit_samples, str) and max_fit_samples == "auto":
+        n_fit = math.ceil(max(_AUTO_FIT_SAMPLES, _FIT_SAMPLES_PER_CLUSTER * high / share))
+    else:
+        n_fit = n if max_fit_samples is None else check_count("max_fit_samples", max_fit_samples)
+    n_seen = n_kept if n_fit >= n else max(1, int(share * n_fit))
+    if k_range is None:
+        low, high = min(low, n_seen), min(high, n_seen)
+    elif high > n_seen:
+        raise ValueError(
+            f"k_range asks for up to k={high} clusters, but each member is fitted on {n_seen} of "
+            f"the n_samples={n} rows. Lower k_range, or raise sample_fraction or max_fit_samples."
+        )
+    return Plan(
+        n_clusters=rng.integers(low, high, n_members, endpoint=True),
+        seeds=rng.integers(2**31, size=n_members),
+        n_samples=n,
+        n_features=d,
+        n_kept_samples=n_kept,
+        n_kept_features=max(1, int(feature_share * d + 1e-9)),
+        fit_rows=np.sort(rng.choice(n, n_fit, replace=False)) if n_fit < n else None,
+    )
+
+
+def _default_k_range(n: int, n_kept: int, hint: int) -> tuple[int, int]:
+    """From 2, or the hint, up to √n; and always well past the hint."""
+    low = max(2, hint)
+    return low, max(low, min(math.isqrt(n), _MAX_DEFAULT_K), min(2 * hint, n_kept // 2))
+
+
+def _check_k_range(k_range: Any) -> tuple[int, int]:
+    if isinstance(k_range, range) or np.shape(k_range) != (2,):
+        raise ValueError(f"k_range must be a pair (lowest, highest), not {k_range!r}.")
+    low = check_count("The lowest k in k_range", k_range[0])
+    return low, check_count("The highest k in k_range", k_range[1], low)

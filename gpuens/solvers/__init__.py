@@ -1,0 +1,1 @@
+"""Clustering algorithms that members and consensus functions share."""

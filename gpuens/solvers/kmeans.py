@@ -1,0 +1,134 @@
+"""Many k-means runs in one batch."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gpuens import backend
+from gpuens.backend import Array
+from gpuens.solvers import lloyd
+from gpuens.solvers.frame import Frame
+from gpuens.validation import (
+    check_choice,
+    check_count,
+    check_data,
+    check_n_clusters,
+    check_number,
+    check_random_state,
+    require_memory,
+)
+
+_RESTARTS = 10
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class KMeansResult:
+    """What `kmeans` returns, in NumPy arrays.
+
+    Attributes
+    ----------
+    labels : ndarray of shape (n_samples, n_runs)
+    centers : list of ndarray of shape (k, n_features)
+    inertia : ndarray of shape (n_runs,)
+        The sum of squared distances from samples to their centres.
+    n_iter : ndarray of shape (n_runs,)
+    """
+
+    labels: np.ndarray
+    centers: list[np.ndarray]
+    inertia: np.ndarray
+    n_iter: np.ndarray
+
+    def __repr__(self) -> str:
+        return f"KMeansResult({len(self.labels):,} samples, {len(self.centers):,} runs)"
+
+
+def kmeans(
+    X: Any,
+    n_clusters: Any,
+    *,
+    init: Any = "k-means++",
+    max_iter: int = lloyd.DEFAULT_MAX_ITER,
+    tol: float = lloyd.DEFAULT_TOL,
+    random_state: Any = None,
+) -> KMeansResult:
+    """Run Lloyd's k-means once for each entry of ``n_clusters``, all in one batch.
+
+    Each run has its own k and stops on its own. A cluster that empties is given the point that
+    lies farthest from its centre. Memory is O(n · runs): no table of distances is kept.
+
+    Parameters
+    ----------
+    X : array-like of shape (n_samples, n_features)
+    n_clusters : int or sequence of int
+    init : "k-means++" or a list with one (k, n_features) array a run
+    max_iter : int
+    tol : float
+        A run stops when its centres' squared moves sum to this share of the mean variance.
+    random_state : int, NumPy generator or None
+
+    Examples
+    --------
+    >>> result = kmeans([[0.0], [1.0], [10.0], [11.0]], [1, 2], random_state=0)
+    >>> result.inertia.tolist()
+    [101.0, 1.0]
+    """
+    max_iter, tol = check_count("max_iter", max_iter), check_number("tol", tol, 0, np.inf)
+    rng = check_random_state(random_state)
+    X = check_data(X)
+    ks = np.array([check_n_clusters(k, len(X)) for k in np.array(n_clusters, object).ravel()])
+    if not ks.size:
+        raise ValueError("n_clusters must hold at least one number of clusters.")
+    given = _check_init(init, ks, X.shape[1])
+    require_batch_memory(X, ks)
+
+    ops = backend.active()
+    frame = Frame.around(X, len(X), also=given)
+    batch = lloyd.new_batch(frame.enter(X), ks)
+    start = lloyd.seed(batch, rng) if given is None else frame.enter(ops.to_device(given))
+    assigner, centres, n_iter = lloyd.iterate(batch, start, max_iter, tol)
+    return KMeansResult(
+        labels=ops.to_host(batch.labels).T,
+        centers=np.split(frame.leave(ops.to_host(centres)), batch.offsets[1:-1]),
+        inertia=lloyd.inertia(batch, assigner, centres) / frame.scale / frame.scale,
+        n_iter=n_iter,
+    )
+
+
+def _check_init(init: Any, ks: np.ndarray, n_features: int) -> np.ndarray | None:
+    if isinstance(init, str):
+        check_choice("init, unless it is a list of centres,", init, ["k-means++"])
+        return None
+    ops = backend.active()
+    starts = [ops.to_host(ops.to_device(centres, np.float64)) for centres in init]
+    if len(starts) != len(ks):
+        raise ValueError(f"init needs one array of centres a run: {len(ks)}, not {len(starts)}.")
+    for run, (centres, k) in enumerate(zip(starts, ks, strict=True)):
+        if centres.shape != (k, n_features):
+            raise ValueError(
+                f"init[{run}] must have shape ({k}, {n_features}), not {centres.shape}."
+            )
+        if not np.isfinite(centres).all():
+            raise ValueError(f"init[{run}] holds NaN or infinity.")
+    return np.concatenate(starts)
+
+
+def require_batch_memory(X: Array, ks: np.ndarray) -> None:
+    n, d = X.shape
+    require_memory(
+        8 * n * len(ks) + 4 * n * d + 40 * int(ks.sum()) * d,
+        f"Running k-means {len(ks):,} times on {n:,} samples",
+        "Use fewer members or fewer samples.",
+    )
+
+
+def best_kmeans(
+    points: Array, n_clusters: int, rng: np.random.Generator, weights: Array | None = None
+) -> Array:
+    """The labels of the best of several restarts, on the back end. Weights are whole numbers."""
+    total = len(points) if weights is None else int(weights.sum())
+    framed = Frame.around(points, total).enter(points)
+    batch = lloyd.new_batch(framed, np.full(_RESTARTS, n_clusters), weights)
+    assigner, centres, _ = lloyd.iterate(batch, lloyd.seed(batch, rng), 100, lloyd.DEFAULT_TOL)
+    return batch.labels[int(lloyd.inertia(batch, assigner, centres).argmin())].copy()

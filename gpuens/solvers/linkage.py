@@ -1,0 +1,70 @@
+"""Hierarchical clustering of a similarity matrix, and cutting the tree."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse
+from scipy.cluster.hierarchy import DisjointSet
+from scipy.sparse.csgraph import connected_components
+
+from gpuens import backend
+from gpuens.backend import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Tree:
+    """Merges in order, from the most similar. Each names one leaf from either side."""
+
+    left: np.ndarray
+    right: np.ndarray
+    similarity: np.ndarray
+
+    @property
+    def n_leaves(self) -> int:
+        return len(self.left) + 1
+
+    def cut(self, n_clusters: int) -> np.ndarray:
+        """Labels after the first merges. Counting them gives exactly that many, ties or not."""
+        n, merges = self.n_leaves, max(0, self.n_leaves - n_clusters)
+        edges = np.ones(merges, bool), (self.left[:merges], self.right[:merges])
+        return connected_components(scipy.sparse.coo_array(edges, (n, n)), directed=False)[1]
+
+    def expanded(self, leaf_of: np.ndarray) -> "Tree":
+        """The tree over items that leaves stand for. A leaf's items join first, at similarity 1.
+
+        Items whose leaf is -1 join last, at similarity 0.
+        """
+        items = np.arange(len(leaf_of))
+        heads = np.empty(self.n_leaves + 1, np.int64)
+        heads[leaf_of] = items
+        followers = items[(heads[leaf_of] != items) & (leaf_of >= 0)]
+        strays = items[leaf_of < 0]
+        return Tree(
+            np.concatenate(
+                [heads[leaf_of[followers]], heads[self.left], np.full_like(strays, heads[0])]
+            ),
+            np.concatenate([followers, heads[self.right], strays]),
+            np.concatenate([np.ones(len(followers)), self.similarity, np.zeros(len(strays))]),
+        )
+
+    def to_scipy(self) -> np.ndarray:
+        """SciPy's linkage matrix, with 1 − similarity as the height."""
+        n = self.n_leaves
+        groups = DisjointSet(range(n))
+        nodes = list(range(n))
+        rows = []
+        for node, (a, b) in enumerate(zip(self.left.tolist(), self.right.tolist(), strict=True), n):
+            sides = sorted((nodes[groups[a]], nodes[groups[b]]))
+            groups.merge(a, b)
+            nodes[groups[a]] = node
+            rows.append((*sides, 0, groups.subset_size(a)))
+        matrix = np.array(rows, np.float64).reshape(-1, 4)
+        matrix[:, 2] = np.maximum(1 - self.similarity.astype(np.float64), 0)
+        return matrix
+
+
+def agglomerate(similarity: Array, sizes: Array, rule: str = "average") -> Tree:
+    """Link items that stand for ``sizes`` samples each. Overwrites the float32 ``similarity``."""
+    left, right, levels = backend.active().agglomerate(similarity, sizes, rule)
+    order = np.argsort(-levels, kind="stable")
+    return Tree(left[order], right[order], levels[order])

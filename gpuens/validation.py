@@ -1,0 +1,138 @@
+"""Checks on what users pass in, made before any long work."""
+
+from collections.abc import Collection
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+from sklearn.utils import check_array
+
+from gpuens import backend
+from gpuens.backend import Array
+
+# Asking the system costs more than allocating this much.
+_ALWAYS_FITS = 1 << 24
+
+
+def is_on_device(array: Any) -> bool:
+    return hasattr(array, "__cuda_array_interface__")
+
+
+def check_count(name: str, value: Any, minimum: int = 1) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral):
+        raise TypeError(f"{name} must be a whole number, not {value!r}.")
+    if int(value) < minimum:
+        raise ValueError(f"{name} must be at least {minimum}, not {value}.")
+    return int(value)
+
+
+def check_n_clusters(value: Any, n_samples: int, name: str = "n_clusters") -> int:
+    n_clusters = check_count(name, value)
+    if n_clusters > n_samples:
+        raise ValueError(
+            f"{name}={n_clusters} is more than the number of samples (n_samples={n_samples})."
+        )
+    return n_clusters
+
+
+def check_number(
+    name: str, value: Any, low: float, high: float, *, open_low: bool = False
+) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real):
+        raise TypeError(f"{name} must be a number, not {value!r}.")
+    if not low <= float(value) <= high or (open_low and value == low):
+        raise ValueError(
+            f"{name} must be in {'(' if open_low else '['}{low}, {high}], not {value}."
+        )
+    return float(value)
+
+
+def check_choice(name: str, value: Any, choices: Collection[str]) -> str:
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}.")
+    return value
+
+
+def check_random_state(random_state: Any) -> np.random.Generator:
+    """A generator from None, a seed, or either kind of NumPy generator."""
+    if isinstance(random_state, np.random.RandomState):
+        return np.random.default_rng(random_state.randint(2**31, size=4))
+    if random_state is None or isinstance(random_state, np.random.Generator):
+        return np.random.default_rng(random_state)
+    return np.random.default_rng(check_count("random_state", random_state, 0))
+
+
+def require_memory(n_bytes: float, what: str, advice: str, *, on_host: bool = False) -> None:
+    """Refuse an allocation that cannot fit, before trying it."""
+    if n_bytes <= _ALWAYS_FITS:
+        return
+    with backend.use_backend("numpy" if on_host else backend.get_backend()):
+        free = backend.active().free_bytes()
+        place = "GPU memory" if backend.get_backend() == "cuda" else "memory"
+    if n_bytes > free:
+        raise MemoryError(
+            f"{what} needs {n_bytes / 1e9:,.2f} GB of {place}, and {free / 1e9:,.2f} GB is free. "
+            f"{advice}"
+        )
+
+
+def check_data(X: Any) -> Array:
+    """X as a finite 2-D array of numbers on the back end. This is its one trip to the device."""
+    if scipy.sparse.issparse(X):
+        raise TypeError(
+            "Sparse X is not supported. Reduce it first, as with sklearn's TruncatedSVD, "
+            "or pass X.toarray()."
+        )
+    names = getattr(X, "columns", None)
+    if is_on_device(X):
+        X = backend.active().to_device(X)
+        if X.ndim != 2 or not X.size or X.dtype.kind not in "biuf":
+            raise ValueError(
+                f"X must be a 2-D array of real numbers, samples by features, with at least one "
+                f"of each; got shape {X.shape} of {X.dtype}."
+            )
+    else:
+        X = _numeric_host_array(X, names)
+    ops = backend.active()
+    X = ops.to_device(X)
+    # A NaN or an infinity anywhere shows in one of the extremes.
+    if X.dtype.kind == "f" and not (np.isfinite(float(X.min())) and np.isfinite(float(X.max()))):
+        column = int(ops.xp.argmin(ops.xp.isfinite(X).all(axis=0)))
+        row = int(ops.xp.argmin(ops.xp.isfinite(X[:, column])))
+        found = "NaN" if np.isnan(float(X[row, column])) else "infinity"
+        raise ValueError(
+            f"X holds {found} in column {_name(names, column)}, first at row {row}. "
+            f"Fill in or drop such values."
+        )
+    return X
+
+
+def _name(names: Any, column: int) -> str:
+    return repr(column if names is None else list(names)[column])
+
+
+def _numeric_host_array(X: Any, names: Any) -> np.ndarray:
+    if np.ma.is_masked(X):
+        X = np.ma.filled(X.astype(float), np.nan)
+    keeps_type = isinstance(X, np.ndarray) and X.dtype in (np.float32, np.uint8, np.int32, np.int64)
+    try:
+        return check_array(
+            X, dtype=None if keeps_type else np.float64, ensure_all_finite=False, input_name="X"
+        )
+    except (ValueError, TypeError):
+        _name_text_column(X, names)
+        raise
+
+
+def _name_text_column(X: Any, names: Any) -> None:
+    cells = np.asarray(X, dtype=object)
+    for column, values in enumerate(cells.T if cells.ndim == 2 else ()):
+        try:
+            values.astype(np.float64)
+        except ValueError as error:
+            raise ValueError(
+                f"Column {_name(names, column)} of X is not numeric ({error}). Drop or encode it."
+            ) from error
+        except TypeError as error:
+            raise TypeError(f"Column {_name(names, column)} of X: {error}") from error
