@@ -19,7 +19,7 @@ def read_labels(table: Any) -> tuple[Array, np.ndarray]:
     if is_on_device(table):
         table, xp = backend.active().to_device(table), backend.active().xp
     elif np.ma.isMaskedArray(table):
-        table = table.astype(object).filled(-1)
+        table = np.ma.filled(table.astype(object), -1)
     elif not hasattr(table, "iloc"):
         # As objects, a list's NaN is not made into the text "nan" by the strings beside it.
         table = np.asarray(table, dtype=None if hasattr(table, "__array__") else object)
