@@ -152,6 +152,14 @@ class Backend(Protocol):
 
     def assigner(self, batch: KMeansBatch) -> Assigner: ...
 
+    def nearest_neighbours(
+        self, points: Array, k: int, queries: Array | None
+    ) -> tuple[Array, Array]:
+        """Each query's k nearest points, in order: int32 indices and float32 squared distances.
+
+        Without ``queries`` the points ask, and none is its own neighbour.
+        """
+
     def agglomerate(
         self, similarity: Array, sizes: Array, rule: str
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -1,0 +1,35 @@
+"""Exact nearest-neighbour search."""
+
+import numpy as np
+
+from gpuens import backend
+from gpuens.backend import Array
+from gpuens.validation import check_count, require_memory
+
+
+def nearest_neighbours(
+    points: Array, n_neighbors: int, queries: Array | None = None
+) -> tuple[Array, Array]:
+    """Each query's nearest points: int32 indices and float32 squared distances, nearest first.
+
+    ``points`` and ``queries`` are float32 in one `Frame`. Without ``queries`` the points ask, and
+    none is its own neighbour. Equally near points are listed by index. Where they tie for the last
+    place the lowest indices get it, except in up to three dimensions on the CPU, whose k-d tree
+    makes its own repeatable choice.
+    """
+    ops = backend.active()
+    k = check_count("n_neighbors", n_neighbors)
+    available = len(points) - (queries is None)
+    if k > available:
+        raise ValueError(f"n_neighbors={k} is more than the {available} points to choose from.")
+    if queries is not None and queries.shape[1] != points.shape[1]:
+        raise ValueError(
+            f"The queries have {queries.shape[1]} features, and the points {points.shape[1]}."
+        )
+    n_queries = len(points if queries is None else queries)
+    if not n_queries:
+        return ops.xp.empty((0, k), np.int32), ops.xp.empty((0, k), np.float32)
+    require_memory(
+        16 * n_queries * k, f"Listing {k:,} neighbours of {n_queries:,} rows", "Lower n_neighbors."
+    )
+    return ops.nearest_neighbours(points, k, queries)
