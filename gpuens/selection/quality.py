@@ -1,0 +1,112 @@
+"""How good a partition each member is, on the data or on the ensemble's co-association."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuens import backend
+from gpuens.backend import Array
+from gpuens.chunks import row_chunks
+from gpuens.selection.cells import nonzero_cells
+from gpuens.selection.pool import Pool, per_member
+from gpuens.solvers.frame import Frame
+from gpuens.table import LabelTable
+
+
+class Scatter(NamedTuple):
+    """Each member's sums of squared distances, over the samples that it labels."""
+
+    within: np.ndarray
+    """From samples to their clusters' centres."""
+    between: np.ndarray
+    """From those centres to their mean, once for each sample."""
+    n_samples: np.ndarray
+    n_labels: np.ndarray
+
+
+def explained_squares(table: LabelTable, sums: Array, masses: Array) -> np.ndarray:
+    """Each member's between-cluster sum of squares, from its clusters' vector sums and masses."""
+    ops = backend.active()
+    sums, masses = ops.to_host(sums), ops.to_host(masses)
+    totals = np.add.reduceat(sums, table.offsets[:-1], axis=0)
+    means = totals / per_member(table, masses)[:, None]
+    deviations = sums / masses[:, None] - np.repeat(means, table.n_labels, axis=0)
+    return per_member(table, masses * np.square(deviations).sum(axis=1))
+
+
+def data_scatter(table: LabelTable, points: Array) -> Scatter:
+    """The scatter of float32 points near the origin, one for each row of the table."""
+    ops = backend.active()
+    xp = ops.xp
+    sizes = ops.to_host(table.cluster_sizes)
+    weights = table.row_weights.astype(np.float32)[:, None]
+    squares, of_centres = xp.zeros((table.n_rows, 1)), np.zeros(table.n_clusters)
+    between = np.zeros(table.n_members)
+    for columns in row_chunks(points.shape[1], table.n_rows + table.n_clusters, min_rows=16):
+        weighted = points[:, columns] * weights
+        squares += (weighted * points[:, columns]).sum(axis=1, keepdims=True, dtype=np.float64)
+        sums = table.sum_over_rows(weighted)
+        of_centres += ops.to_host(xp.square(sums).sum(axis=1)) / sizes
+        between += explained_squares(table, sums, table.cluster_sizes)
+    within = per_member(table, ops.to_host(table.sum_over_rows(squares))[:, 0] - of_centres)
+    return Scatter(np.maximum(within, 0), between, per_member(table, sizes), table.n_labels)
+
+
+def label_scatter(table: LabelTable) -> Scatter:
+    """The scatter of the rows of H, whose squared distance counts disagreements."""
+    ops = backend.active()
+    sizes = ops.to_host(table.cluster_sizes)
+    n_samples = per_member(table, sizes)
+    labelled = (table.labels >= 0).astype(np.int32) - 1
+    wholes = LabelTable(labelled, np.ones_like(table.n_labels), table.weights)
+    of_mean = _squared_overlaps(wholes, table) / n_samples
+    of_centres = per_member(table, _squared_overlaps(table, table) / sizes)
+    squares = per_member(table, _summed(table, table.sum_over_clusters(ops.xp.ones(len(sizes)))))
+    within, between = np.maximum(squares - of_centres, 0), np.maximum(of_centres - of_mean, 0)
+    return Scatter(within, between, n_samples, table.n_labels)
+
+
+def scatter_of(pool: Pool, X: Array | None) -> Scatter:
+    """On the data if there is any, else on the labels."""
+    if X is None:
+        return label_scatter(pool.table)
+    samples = pool.labelled_samples
+    points = Frame.around(X, len(X)).enter(X)
+    if len(samples) < len(X):
+        points = points[samples]
+    return data_scatter(pool.table.take_rows(pool.row_of[samples]), points)
+
+
+def _squared_overlaps(left: LabelTable, right: LabelTable) -> np.ndarray:
+    """Σ over b of |a ∩ b|², which is the co-association summed over the pairs in a."""
+    total = np.zeros(left.n_clusters)
+    for clusters, _, counts in nonzero_cells(left, right):
+        total += np.bincount(clusters, np.square(counts), left.n_clusters)
+    return total
+
+
+def _summed(table: LabelTable, per_row: Array) -> Array:
+    return table.sum_over_rows((per_row * table.row_weights)[:, None])[:, 0]
+
+
+def cluster_volumes(table: LabelTable) -> Array:
+    """The summed degree of each cluster's samples in the graph H Hᵀ."""
+    return _summed(table, table.sum_over_clusters(table.cluster_sizes))
+
+
+def compactness(scatter: Scatter) -> np.ndarray:
+    """The variance within clusters over the whole variance. Chance gives 1, and lower is better."""
+    freedom, total = scatter.n_samples - scatter.n_labels, scatter.within + scatter.between
+    known = (freedom > 0) & (total > 0)
+    unexplained = scatter.within * (scatter.n_samples - 1)
+    return np.divide(unexplained, total * freedom, out=np.ones_like(total), where=known)
+
+
+def separation(table: LabelTable) -> np.ndarray:
+    """The normalised cut of H Hᵀ over k − 1. Chance gives about 1, and lower is better.
+
+    Links to the samples that a member leaves out count as cut.
+    """
+    volumes = backend.active().to_host(cluster_volumes(table))
+    cuts = per_member(table, np.maximum(1 - _squared_overlaps(table, table) / volumes, 0))
+    return cuts / (table.n_labels - 1)

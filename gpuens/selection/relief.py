@@ -1,0 +1,39 @@
+"""Relief (Kira and Rendell 1992), for members as nominal features."""
+
+import numpy as np
+
+from gpuens import backend
+from gpuens.backend import Array
+from gpuens.selection.pool import Pool
+
+MAX_SAMPLES = 2048
+
+
+def relief_scores(pool: Pool) -> np.ndarray:
+    """P(labels differ | nearest sample of another class) − P(… | nearest of the same class).
+
+    Nearness is co-association. Past `MAX_SAMPLES`, that many are drawn and searched.
+    """
+    ops = backend.active()
+    xp = ops.xp
+    samples = pool.labelled_samples
+    if len(samples) > MAX_SAMPLES:
+        drawn = pool.new_rng().choice(len(samples), MAX_SAMPLES, replace=False)
+        samples = samples[ops.to_device(drawn)]
+    rows = pool.row_of[samples]
+    table, classes = pool.table.take_rows(rows), pool.classes[rows]
+    labels = table.labels
+    nearness = ops.match_share(labels, labels, int(table.n_labels.max()), table.has_holes)
+    xp.fill_diagonal(nearness, -1)
+    same_class = classes[:, None] == classes
+
+    def share_that_differs(candidates: Array) -> np.ndarray:
+        allowed = xp.where(candidates, nearness, np.float32(-1))
+        nearest = allowed.argmax(axis=1)
+        found = allowed[xp.arange(len(rows)), nearest] >= 0
+        theirs = labels.take(nearest, axis=1)
+        judged = (labels >= 0) & (theirs >= 0) & found
+        differing = (judged & (labels != theirs)).sum(axis=1)
+        return ops.to_host(differing / xp.maximum(judged.sum(axis=1), 1))
+
+    return pool.coverage * (share_that_differs(~same_class) - share_that_differs(same_class))
