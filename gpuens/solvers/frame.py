@@ -35,7 +35,7 @@ class Frame:
         origin = np.partition(sample, len(sample) // 2, axis=0)[len(sample) // 2]
         reach = 0.0 if also is None else float(np.abs(also - origin).max())
         on_device = ops.to_device(origin)
-        for rows in row_chunks(len(X), 4 * X.shape[1]):
+        for rows in row_chunks(len(X), 16 * X.shape[1]):
             shifted = X[rows] - on_device
             reach = max(reach, float(shifted.max()), -float(shifted.min()))
         scale = math.ldexp(1.0, min(1000, int(math.log2(MAX_COORDINATE)) - math.frexp(reach)[1]))
@@ -47,7 +47,7 @@ class Frame:
         points = ops.xp.empty(X.shape, np.float32)
         # Adding this much pushes the bits below the grid out of a float64.
         rounder = 1.5 * 2.0**52 * self.grid
-        for rows in row_chunks(len(X), 4 * X.shape[1]):
+        for rows in row_chunks(len(X), 16 * X.shape[1]):
             shifted = X[rows] - origin
             shifted *= self.scale
             shifted += rounder

@@ -22,12 +22,20 @@ _MIN_PARALLEL_WORK = 400_000
 _CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
-def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
+def compiled(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
     """Compile on first call, without the GIL, and keep the result on disk where possible."""
-    jit = numba.njit(nogil=True, error_model="numpy")(function)
+    jit = numba.njit(nogil=True, error_model="numpy", **options)(function)
     with suppress(RuntimeError):  # neither the install nor the home folder is writable
         jit.enable_caching()
     return jit
+
+
+def leaf(function: Callable[..., Any]) -> Callable[..., Any]:
+    """As `compiled`, for a loop that allocates nothing.
+
+    It keeps no reference counts, whose atomic updates would make threads wait for one another.
+    """
+    return compiled(function, _nrt=False)
 
 
 def inlined(function: Callable[..., Any]) -> Callable[..., Any]:

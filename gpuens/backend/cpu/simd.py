@@ -189,3 +189,49 @@ def first_equal(typing: Any, a: Any, b: Any) -> Any:
         return builder.zext(builder.cttz(bits, ir.IntType(1)(0)), ir.IntType(64))
 
     return types.int64(a, a), emit
+
+
+@intrinsic
+def lanes_at_most(typing: Any, a: Any, b: Any) -> Any:
+    """A bit for each lane in which a ≤ b."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        bits = builder.bitcast(builder.fcmp_ordered("<=", *values), ir.IntType(a.lanes))
+        return builder.zext(bits, ir.IntType(64))
+
+    return types.int64(a, a), emit
+
+
+@intrinsic
+def lowest_bit(typing: Any, bits: Any) -> Any:
+    return bits(bits), lambda context, builder, _, values: builder.cttz(*values, ir.IntType(1)(0))
+
+
+def _splitter(lanes_of_part: Callable[[int, int], range]) -> Any:
+    @intrinsic
+    def split(typing: Any, vector: Any) -> Any:
+        half = vector.lanes // 2
+        pair = types.UniTuple(Vector(vector.dtype, half), 2)
+
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            parts = [_shuffle(builder, values[0], lanes_of_part(part, half)) for part in (0, 1)]
+            return context.make_tuple(builder, pair, parts)
+
+        return pair(vector), emit
+
+    return split
+
+
+halves = _splitter(lambda part, half: range(part * half, (part + 1) * half))
+evens_and_odds = _splitter(lambda part, half: range(part, 2 * half, 2))
+
+
+@intrinsic
+def lanes_sharing_bits(typing: Any, a: Any, b: Any) -> Any:
+    """A bit for each lane in which a & b is not zero."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        common = builder.icmp_unsigned("!=", builder.and_(*values), values[0].type(None))
+        return builder.zext(builder.bitcast(common, ir.IntType(a.lanes)), ir.IntType(64))
+
+    return types.int64(a, a), emit
