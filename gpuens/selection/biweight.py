@@ -8,6 +8,8 @@ from gpuens.selection.pool import best_first, per_member
 from gpuens.selection.quality import Scatter, compactness
 from gpuens.table import LabelTable
 
+_LOWEST_VARIANCE = 1e-6
+
 
 def diversity(table: LabelTable) -> np.ndarray:
     """The mean absolute difference between a member's label entropy and the others'."""
@@ -16,11 +18,24 @@ def diversity(table: LabelTable) -> np.ndarray:
     return np.abs(entropy[:, None] - entropy).sum(axis=1) / max(1, table.n_members - 1)
 
 
+def scatter_quality(scatter: Scatter) -> np.ndarray:
+    """The log of the root mean square distance overall over that within clusters.
+
+    Every sample counts, so a cut that only peels off a few outliers earns little.
+    """
+    return -np.log(np.maximum(compactness(scatter), _LOWEST_VARIANCE)) / 2
+
+
 def _scaled(values: np.ndarray) -> np.ndarray:
     spread = np.ptp(values)
     return (values - values.min()) / spread if spread > 1e-6 else np.ones_like(values)
 
 
-def biweight(table: LabelTable, scatter: Scatter, count: int) -> np.ndarray:
-    quality = _scaled(1 - compactness(scatter))
-    return best_first(quality * (1 + _scaled(diversity(table))) / 2, count)
+def biweight(table: LabelTable, quality: np.ndarray, count: int) -> np.ndarray:
+    """The best by the mean of the two weights, each scaled to [0, 1] over the pool.
+
+    Diversity counts in proportion to quality. Else the worst members would rank high, since
+    nothing differs more from the rest than a useless cut does.
+    """
+    quality = _scaled(quality)
+    return best_first((quality + quality * _scaled(diversity(table))) / 2, count)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gpuens.ensemble import Ensemble
-from gpuens.selection.biweight import biweight
+from gpuens.selection.biweight import biweight, scatter_quality
 from gpuens.selection.hybrid import SELECTORS, hybrid
 from gpuens.selection.pool import Pool
 from gpuens.selection.quality import compactness, scatter_of, separation
@@ -105,7 +105,7 @@ def _rank(pool: Pool, X: Any, method: str, count: int, criterion: str) -> np.nda
     if method in SELECTORS:
         return SELECTORS[method](pool, count)
     if method == "biweight":
-        return biweight(pool.table, scatter_of(pool, X), count)
+        return biweight(pool.table, scatter_quality(scatter_of(pool, X)), count)
     if X is None or criterion == "separation":
         return hybrid(pool, separation(pool.table), count)
     return hybrid(pool, compactness(scatter_of(pool, X)), count)

@@ -1,0 +1,1 @@
+"""The steps of MCEMS (Li, Rezaeipanah and Tag El Din 2022)."""

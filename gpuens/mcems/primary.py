@@ -1,0 +1,155 @@
+"""Primary clusters, the nodes of the kept trees, and the similarities that they define."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from gpuens import backend
+from gpuens.backend import Array
+from gpuens.backend.interface import offsets_of
+from gpuens.chunks import row_chunks
+from gpuens.mcems.dendrogram import Dendrogram
+
+# Gains are whole multiples of this, so their running sums are exact and end where they began.
+_GAIN_GRID = 2.0**-36
+
+
+@dataclass(frozen=True, eq=False)
+class PrimaryClusters:
+    """Cluster c holds the points ``orders[trees[c], starts[c]:stops[c]]``. Trees come in turn."""
+
+    orders: np.ndarray
+    trees: np.ndarray
+    starts: np.ndarray
+    stops: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.trees)
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        return self.stops - self.starts
+
+    def points(self, cluster: int) -> np.ndarray:
+        return self.orders[self.trees[cluster], self.starts[cluster] : self.stops[cluster]]
+
+    def profiles(self, groups: np.ndarray) -> np.ndarray:
+        """For each group of clusters and each point, the mean of [point in c] / |c| over them."""
+        n_groups, n = int(groups.max()) + 1, self.orders.shape[1]
+        shares = 1 / (self.sizes * np.bincount(groups)[groups])
+        total = np.zeros((n_groups, n))
+        for tree, order in enumerate(self.orders):
+            own = self.trees == tree
+            steps = np.zeros((n_groups, n + 1))
+            np.add.at(steps, (groups[own], self.starts[own]), shares[own])
+            np.subtract.at(steps, (groups[own], self.stops[own]), shares[own])
+            total += np.cumsum(steps, axis=1).take(np.argsort(order), axis=1)
+        return total
+
+
+def undisputed_blocks(trees: list[Dendrogram], n_clusters: int) -> np.ndarray:
+    """Label the groups of points that no tree links when it is cut into ``n_clusters``."""
+    n = len(trees[0].order)
+    clusters = [n + index * n_clusters + tree.cut(n_clusters) for index, tree in enumerate(trees)]
+    links = np.tile(np.arange(n), len(trees)), np.concatenate(clusters)
+    side = n + len(trees) * n_clusters
+    graph = coo_array((np.ones(len(links[0]), bool), links), (side, side))
+    return connected_components(graph, directed=False)[1][:n]
+
+
+def primary_clusters(trees: list[Dendrogram], blocks: np.ndarray) -> PrimaryClusters:
+    """The distinct merge nodes that lie within one block.
+
+    A node that spans blocks is what every tree undoes. It is most like the smallest block that it
+    holds, and would glue a small, distant cluster to the rest.
+    """
+    parts = []
+    for index, tree in enumerate(trees):
+        crossings = offsets_of(np.diff(blocks[tree.order]) != 0)
+        fresh = crossings[tree.starts] == crossings[tree.stops - 1]
+        for earlier in trees[:index]:
+            fresh &= ~_also_in(tree, earlier)
+        parts.append((np.full(fresh.sum(), index), tree.starts[fresh], tree.stops[fresh]))
+    orders = np.stack([tree.order for tree in trees])
+    return PrimaryClusters(orders, *map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _also_in(tree: Dendrogram, other: Dendrogram) -> np.ndarray:
+    """Which nodes are nodes of the other tree too.
+
+    Of all sets of s places, only consecutive ones reach the least possible variance.
+    """
+    n = len(tree.order)
+    places = np.argsort(other.order)[tree.order]
+    sizes = tree.stops - tree.starts
+    sums, squares = (
+        running[tree.stops] - running[tree.starts]
+        for running in (offsets_of(places), offsets_of(places**2))
+    )
+    starts = (sums - sizes * (sizes - 1) // 2) // sizes
+    running = offsets_of(np.arange(n) ** 2)
+    consecutive = (sums == sizes * starts + sizes * (sizes - 1) // 2) & (
+        squares == running[starts + sizes] - running[starts]
+    )
+    return consecutive & np.isin(starts * n + sizes, other.starts * n + other.stops - other.starts)
+
+
+def point_similarity(trees: list[Dendrogram], beta: float) -> Array:
+    """f(i, j) = Σ β^|c| over the nodes c that hold both, over the largest; f(i, i) = 1.
+
+    The float64 values lie on a grid on which any sum of them is exact.
+    """
+    ops = backend.active()
+    xp = ops.xp
+    n = len(trees[0].order)
+    similarity = xp.zeros((n, n))
+    for tree in trees:
+        gains = np.round(beta ** (tree.stops - tree.starts - 2.0) / _GAIN_GRID)
+        steps = np.bincount(tree.starts, gains, n) - np.bincount(tree.stops - 1, gains, n)
+        # Two leaves share the nodes that span every gap between them: the least spanned gap's.
+        gaps = shared = np.cumsum(steps)[:-1]
+        order = ops.to_device(tree.order)
+        for distance in range(1, n):
+            shared = np.minimum(shared[: n - distance], gaps[distance - 1 :])
+            if not shared.any():
+                break
+            left, right, terms = order[:-distance], order[distance:], ops.to_device(shared)
+            similarity[left, right] += terms
+            similarity[right, left] += terms
+    largest = float(similarity.max())
+    total = (len(trees) + 1) * (n + float(similarity.sum()) / largest)
+    unit = 2.0 ** (52 - int(total).bit_length())
+    for rows in row_chunks(n, 16 * n):
+        similarity[rows] = xp.rint(similarity[rows] * (unit / largest)) / unit
+    xp.fill_diagonal(similarity, 1)
+    return similarity
+
+
+def cluster_similarity(clusters: PrimaryClusters, similarity: Array) -> Array:
+    """The mean f over the pairs of points of every two clusters, in float32, by prefix sums."""
+    ops = backend.active()
+    xp = ops.xp
+    n_trees, n = clusters.orders.shape
+    orders, scales = ops.to_device(clusters.orders), ops.to_device(1 / clusters.sizes)
+    starts, stops = ops.to_device(clusters.starts), ops.to_device(clusters.stops)
+    # One running sum passes through all the trees' orders in turn.
+    shifts = ops.to_device(clusters.trees * n)
+    befores, lasts = starts + shifts, stops + shifts
+    walk = xp.concatenate([orders[0, :1], orders.ravel()])
+    out = xp.empty((len(clusters), len(clusters)), np.float32)
+    running = xp.zeros((n + 1, n))
+    bounds = np.searchsorted(clusters.trees, np.arange(n_trees + 1)).tolist()
+    for tree in range(n_trees):
+        running[1:] = xp.cumsum(similarity[orders[tree]], axis=0)
+        for chunk in row_chunks(bounds[tree + 1] - bounds[tree], 16 * n * n_trees):
+            rows = slice(bounds[tree] + chunk.start, bounds[tree] + chunk.stop)
+            to_points = running[stops[rows]] - running[starts[rows]]
+            totals = xp.cumsum(to_points.take(walk, axis=1), axis=1)
+            sums = totals.take(lasts, axis=1)
+            sums -= totals.take(befores, axis=1)
+            sums *= scales[rows, None] * scales
+            out[rows] = sums
+    return out

@@ -1,0 +1,124 @@
+"""The rows that the trees are built on: all of them, or representatives."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from gpuens import backend
+from gpuens.backend import Array
+from gpuens.chunks import row_chunks
+from gpuens.solvers.frame import Frame
+from gpuens.solvers.neighbours import nearest_neighbours
+
+N_REPRESENTATIVES = 3_000
+N_NEIGHBOURS = 10
+# Rows added because the random ones serve them worst, and in how many goes.
+_RESERVE_PER_ROUND = 16
+_RESERVE_ROUNDS = 2
+_CLOSEST = 1e-30
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """The distinct points among the chosen rows, in order of first appearance."""
+
+    points: Array
+    """float64, near the origin, on the back end."""
+    counts: np.ndarray
+    """How many of the chosen rows are copies of each point."""
+    point_of: np.ndarray
+    """For every row of the data, the point that stands for it."""
+
+    @property
+    def n_points(self) -> int:
+        return len(self.counts)
+
+    @cached_property
+    def distances(self) -> Array:
+        """Euclidean, in float32, as shares of the largest, so that the unit leaves no trace."""
+        xp = backend.active().xp
+        squares = self.points @ self.points.T
+        norms = squares.diagonal().copy()
+        largest = 0.0
+        for rows in row_chunks(self.n_points, 16 * self.n_points):
+            squares[rows] = (norms[rows, None] + norms) - 2 * squares[rows]
+            largest = max(largest, float(squares[rows].max()))
+        distances = xp.empty(squares.shape, np.float32)
+        for rows in row_chunks(self.n_points, 16 * self.n_points):
+            distances[rows] = xp.sqrt(xp.maximum(squares[rows] / (largest or 1.0), _CLOSEST**2))
+        # The linkage kernels need exact symmetry, which a device's product does not promise.
+        distances = xp.maximum(distances, distances.T)
+        xp.fill_diagonal(distances, 0)
+        return distances
+
+    @cached_property
+    def host_distances(self) -> np.ndarray:
+        return backend.active().to_host(self.distances)
+
+    @cached_property
+    def neighbours(self) -> np.ndarray:
+        """Each point's nearest others, nearest first."""
+        count = min(N_NEIGHBOURS, self.n_points - 1)
+        found = []
+        for rows in row_chunks(self.n_points, 16 * self.n_points):
+            block = self.host_distances[rows]
+            nearest = np.argpartition(block, count, axis=1)[:, : count + 1]
+            by_distance = np.lexsort((nearest, np.take_along_axis(block, nearest, axis=1)))
+            found.append(np.take_along_axis(nearest, by_distance[:, 1:], axis=1))
+        return np.concatenate(found)
+
+
+def n_chosen_rows(n_samples: int, n_clusters: int, max_exact: int) -> int:
+    if n_samples <= max_exact:
+        return n_samples
+    return min(n_samples, max(min(max_exact, N_REPRESENTATIVES), 2 * n_clusters))
+
+
+def draw_sample(X: Array, n_rows: int, n_clusters: int, rng: np.random.Generator) -> Sample:
+    ops = backend.active()
+    frame = Frame.around(X, len(X))
+    rows, nearest = np.arange(len(X)), None
+    if n_rows < len(X):
+        rows, nearest = _representatives(X, frame, n_rows, n_clusters, rng)
+    chosen = ops.to_host(X[ops.to_device(rows)])
+    firsts, point_of = _distinct(chosen)
+    points = (ops.to_device(chosen[firsts], np.float64) - ops.to_device(frame.origin)) * frame.scale
+    return Sample(points, np.bincount(point_of), point_of if nearest is None else point_of[nearest])
+
+
+def _distinct(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The first copy of each distinct row, and which of those each row is."""
+    numbers: dict[bytes, int] = {}
+    # Adding zero turns −0.0 into 0.0.
+    point_of = np.array([numbers.setdefault(row.tobytes(), len(numbers)) for row in rows + 0])
+    return np.unique(point_of, return_index=True)[1], point_of
+
+
+def _representatives(
+    X: Array, frame: Frame, count: int, n_clusters: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Random rows, then those farthest from any so far; and each row's nearest among them.
+
+    The far rows are where a small cluster that the draw missed will be. They keep coming until
+    there are ``n_clusters`` distinct points, or every row has an exact copy.
+    """
+    ops = backend.active()
+    points = frame.enter(X)
+
+    def search(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        found, squares = nearest_neighbours(points[ops.to_device(rows)], 1, points)
+        return ops.to_host(found)[:, 0], ops.to_host(squares)[:, 0]
+
+    rows = np.sort(rng.choice(len(X), count, replace=False))
+    nearest, gaps = search(rows)
+    rounds = 0
+    while gaps.any() and (rounds < _RESERVE_ROUNDS or len(np.unique(nearest)) < n_clusters):
+        # Copies of a row are equally far, so one row for each distance wastes no place on them.
+        levels, farthest = np.unique(gaps, return_index=True)
+        extra = farthest[levels > 0][-_RESERVE_PER_ROUND:]
+        candidates, closer = search(extra)
+        nearest = np.where(closer < gaps, candidates + len(rows), nearest)
+        gaps, rows, rounds = np.minimum(gaps, closer), np.concatenate([rows, extra]), rounds + 1
+    # A row that its own search cannot tell from another is that one's copy.
+    return rows[nearest[rows]], nearest
