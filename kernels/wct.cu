@@ -25,7 +25,7 @@ sum_triples(const float* __restrict__ jaccard, const float* __restrict__ weights
 #pragma unroll
         for (int row = 0; row < ROWS; ++row) links[row] = top + row < n && weight > 0 ? weight * own[row * n] : 0.f;
         __syncthreads();
-#pragma unroll
+#pragma unroll 4
         for (int step = 0; step < WARP; step += THREADS / TILE) {
             const int slot = step + threadIdx.x / TILE, column = side + threadIdx.x % TILE;
             centres[slot][threadIdx.x % TILE] = first + slot < n && column < n

@@ -2,9 +2,12 @@
 
 With B = H diag(w), the samples' eigenvectors follow from those of the C × C matrix Bᵀ D⁻¹ B (the
 transfer cut of Li, Wu and Chang 2012). So the cost is linear in n, and nothing is approximated.
+
+K-means runs on the generalised eigenvectors as they are. The papers scale rows to unit length,
+which lets the noise within a large cluster outweigh a small one. Unscaled, a small cluster lies far
+out and loses its less certain rows, so those borders are settled by co-association afterwards.
 """
 
-import os
 from collections.abc import Callable
 
 import numpy as np
@@ -13,6 +16,7 @@ from gpuens import backend, matrices
 from gpuens.backend import Array
 from gpuens.consensus.cluster_graph import graph_clusters
 from gpuens.consensus.registry import Cut, register
+from gpuens.consensus.support import settle_unequal_borders
 from gpuens.solvers.eigen import leading_eigenvectors
 from gpuens.solvers.kmeans import best_kmeans
 from gpuens.table import LabelTable
@@ -54,15 +58,8 @@ def _spectral_cut(
         # Directions with no eigenvalue have no counterpart among the samples.
         transfer = xp.where(values > 1e-6, 1 / xp.sqrt(xp.maximum(values, 1e-6)), 0)
         embedding = table.sum_over_clusters(vectors * scales * transfer)
-        lengths = xp.maximum(xp.sqrt(xp.square(embedding).sum(axis=1)), 1e-30)
-        mode = os.environ.get("MODE", "unit")
-        if mode == "raw":
-            return best_kmeans(embedding / row_degrees[:, None], k, rng, table.weights)
-        embedding /= lengths[:, None]
-        if mode == "lev":
-            mass = table.row_weights * (lengths / row_degrees) ** 2
-            return best_kmeans(embedding, k, rng, xp.ceil(mass * (2**26 / mass.sum())))
-        return best_kmeans(embedding, k, rng, table.weights)
+        embedding /= row_degrees.astype(np.float32)[:, None]
+        return settle_unequal_borders(table, best_kmeans(embedding, k, rng, table.weights), k)
 
     return cut
 

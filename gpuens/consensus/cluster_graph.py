@@ -1,4 +1,6 @@
-"""Keeping the dense C × C methods within bounds when members are fragmented."""
+"""Keeping the dense C × C methods sound and within bounds when members are fragmented."""
+
+import math
 
 import numpy as np
 
@@ -7,24 +9,30 @@ from gpuens.table import LabelTable
 from gpuens.validation import require_memory
 
 MAX_GRAPH_CLUSTERS = 12_000
-SINGLETON_LIMIT = 1_000
+_FRAGMENTED = 4
 
 
 def graph_clusters(table: LabelTable, n_matrices: int = 3) -> LabelTable:
-    """The table without the clusters that a dense cluster graph cannot afford.
+    """The table with holes in place of the clusters that would swamp a graph of clusters.
 
-    One-sample clusters join no pair, so they go once there are more than `SINGLETON_LIMIT`. If
-    more than `MAX_GRAPH_CLUSTERS` remain, the largest are kept. The rest become holes.
+    A member is fragmented if it has over four times as many clusters as both √n and the median
+    member. Its specks would be near-isolated nodes that use up every cut, so it keeps only the
+    clusters large enough that it cannot pass that count. If more than `MAX_GRAPH_CLUSTERS` remain
+    in all, the smallest go.
     """
-    sizes = backend.active().to_host(table.cluster_sizes)
-    kept = np.ones(len(sizes), bool)
-    if SINGLETON_LIMIT < np.count_nonzero(sizes == 1) < len(sizes):
-        kept = sizes > 1
-    kept[np.argsort(-sizes, kind="stable")[MAX_GRAPH_CLUSTERS:]] = False
+    ops = backend.active()
+    sizes, n = ops.to_host(table.cluster_sizes), int(table.row_weights.sum())
+    most = _FRAGMENTED * max(math.sqrt(n), np.quantile(table.n_labels, 0.5, method="lower"))
+    kept = np.repeat(table.n_labels <= most, table.n_labels) | (sizes >= n / most)
+    if kept.sum() > MAX_GRAPH_CLUSTERS:
+        ranked = np.argsort(-sizes * kept, kind="stable")
+        if sizes[ranked[0]] > sizes[ranked[MAX_GRAPH_CLUSTERS]]:
+            kept &= sizes > sizes[ranked[MAX_GRAPH_CLUSTERS]]
+        kept[ranked[MAX_GRAPH_CLUSTERS:]] = False
     count = int(kept.sum())
     require_memory(
         4 * n_matrices * count**2,
         f"The graph of {count:,} clusters",
         "Use method='lwgp', which needs none, or members with fewer clusters.",
     )
-    return table.keep_clusters(backend.active().to_device(kept))
+    return table.keep_clusters(ops.to_device(kept))

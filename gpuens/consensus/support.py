@@ -7,6 +7,8 @@ from gpuens.backend import Array
 from gpuens.table import LabelTable
 from gpuens.validation import require_memory
 
+_UNEQUAL = 6
+
 
 def vote(table: LabelTable, ballots: Array) -> Array:
     """For each row, the column of ``ballots`` (C × K) with the highest sum over its clusters."""
@@ -49,3 +51,17 @@ def confidence(table: LabelTable, labels: Array, n_clusters: int) -> Array:
     for rows, part in table.chunks(n_clusters):
         own[rows] = memberships(part, shares)[xp.arange(part.n_rows), labels[rows]]
     return own
+
+
+def settle_unequal_borders(table: LabelTable, labels: Array, n_clusters: int) -> Array:
+    """Move each row to a far smaller or far larger cluster if it co-associates more with that."""
+    xp = backend.active().xp
+    sizes = xp.bincount(labels, table.row_weights.astype(np.float64), n_clusters)
+    unequal = (sizes[:, None] > _UNEQUAL * sizes) | (sizes > _UNEQUAL * sizes[:, None])
+    if not unequal.any():
+        return labels
+    xp.fill_diagonal(unequal, True)
+    shares, settled = coverage(table, labels, n_clusters), xp.empty_like(labels)
+    for rows, part in table.chunks(n_clusters):
+        settled[rows] = (part.sum_over_clusters(shares) * unequal[labels[rows]]).argmax(axis=1)
+    return settled
