@@ -7,7 +7,7 @@ from gpuens.backend import Array
 from gpuens.table import LabelTable
 from gpuens.validation import require_memory
 
-_UNEQUAL = 6
+_UNEQUAL = 4
 
 
 def vote(table: LabelTable, ballots: Array) -> Array:

@@ -2,9 +2,12 @@
 
 from typing import Any
 
+import numpy as np
+
+from gpuens.backend import Array
 from gpuens.ensemble import Ensemble
 from gpuens.generation.kmeans_members import kmeans_members
-from gpuens.generation.plan import draw_plan
+from gpuens.generation.plan import Plan, draw_plan
 from gpuens.solvers.kmeans import require_batch_memory
 from gpuens.validation import check_choice, check_data, check_random_state
 
@@ -56,6 +59,11 @@ def generate(
         X.shape, n_members, n_clusters, k_range, sample_fraction, feature_fraction,
         max_fit_samples, rng,
     )  # fmt: skip
+    return ensemble_for(X, base, plan, rng)
+
+
+def ensemble_for(X: Array, base: Any, plan: Plan, rng: np.random.Generator) -> Ensemble:
+    """Fit the members of a plan on checked data, in the plan's order."""
     require_batch_memory(X, plan.n_clusters)
     table = kmeans_members(X, plan, rng)
     table = table.keep_clusters(table.cluster_sizes > 0)
