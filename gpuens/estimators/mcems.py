@@ -172,7 +172,7 @@ class MCEMS(ClusterMixin, BaseEstimator):
         if threshold is None and n_clusters == len(trees[0].order):
             return _all_apart(n_clusters)
         blocks = undisputed_blocks(trees, n_clusters if threshold is None else 1)
-        similarity = point_similarity(trees, float(self.beta))
+        similarity = point_similarity(trees, blocks, float(self.beta))
         meta = MetaClusters(primary_clusters(trees, blocks), similarity, self.linkage)
         assignment = meta.assign(n_clusters) if threshold is None else meta.assign_at(threshold)
         return assignment.labels, meta.point_tree(assignment)

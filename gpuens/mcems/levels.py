@@ -8,46 +8,42 @@ from gpuens import backend
 from gpuens.mcems.dendrogram import Dendrogram
 from gpuens.mcems.sample import Sample
 from gpuens.selection.biweight import biweight, scatter_quality
-from gpuens.selection.quality import compactness, data_scatter
+from gpuens.selection.quality import data_scatter
 from gpuens.table import LabelTable
 
 # Added to shares of links before they are compared. A cut that peels off a few outliers breaks
 # few links, but so would chance, and both then drown in this.
 _FEW_LINKS = 0.01
+# A cluster below this share of the mean size is a speck, and counts as only part of one.
+_SPECK = 0.2
+# Without this, clusters that barely touch would always lose to fewer that do not touch at all.
+_SMALL_CUT = 0.05
 _POINTS_PER_CLUSTER = 3
 
 
-class Breaks(NamedTuple):
-    """How a flat cut breaks the links from points to their neighbours."""
+def link_scores(labels: np.ndarray, neighbours: np.ndarray) -> tuple[float, float]:
+    """How well a flat cut spares the links from points to their neighbours.
 
-    share: float
-    by_chance: float
-    """The share that random labels with the same cluster sizes would break."""
-    per_split: float
-    """The clusters' own shares, summed and divided by k − 1: the normalised cut."""
-
-
-def broken_links(labels: np.ndarray, neighbours: np.ndarray) -> Breaks:
-    """A point in a cluster of s links to s − 1 neighbours at most, so a small one can be whole."""
+    Returns the log of the share that chance would break over the share broken, less the specks'
+    part of it; and the normalised cut over k − 1. A point in a cluster of s links to s − 1
+    neighbours at most, so that a small cluster can be whole.
+    """
     sizes = np.bincount(labels)
     n_links = np.clip(sizes - 1, 1, neighbours.shape[1])[labels]
     counted = np.arange(neighbours.shape[1]) < n_links[:, None]
-    shares = np.count_nonzero((labels[neighbours] != labels[:, None]) & counted, axis=1) / n_links
+    broken = np.count_nonzero((labels[neighbours] != labels[:, None]) & counted, axis=1) / n_links
     by_chance = 1 - np.square(sizes / len(labels)).sum()
-    per_split = (np.bincount(labels, shares) / sizes).sum() / max(1, len(sizes) - 1)
-    return Breaks(shares.mean(), by_chance, per_split)
-
-
-def _gain(breaks: Breaks) -> np.ndarray:
-    return np.log((breaks.by_chance + _FEW_LINKS) / (breaks.share + _FEW_LINKS))
+    substance = np.minimum(sizes / (_SPECK * sizes.mean()), 1).mean()
+    quality = substance * np.log((by_chance + _FEW_LINKS) / (broken.mean() + _FEW_LINKS))
+    return quality, (np.bincount(labels, broken) / sizes).sum() / max(1, len(sizes) - 1)
 
 
 class Level(NamedTuple):
-    """The pool cut into one number of clusters. The figures are means over the kept trees."""
+    """The pool cut into one number of clusters."""
 
     kept: np.ndarray
-    breaks: Breaks
-    compactness: float
+    normalised_cut: float
+    """The mean over the kept trees."""
 
 
 def judge(sample: Sample, trees: list[Dendrogram], n_clusters: int, count: int) -> Level:
@@ -55,23 +51,15 @@ def judge(sample: Sample, trees: list[Dendrogram], n_clusters: int, count: int) 
     ops = backend.active()
     cuts = np.stack([tree.cut(n_clusters) for tree in trees])
     table = LabelTable(ops.to_device(cuts), cuts.max(axis=1) + 1, ops.to_device(sample.counts))
-    scatter = data_scatter(table, sample.points.astype(np.float32))
-    breaks = np.array([broken_links(labels, sample.neighbours) for labels in cuts])
-    kept = biweight(table, scatter_quality(scatter) + _gain(Breaks(*breaks.T)), count)
-    return Level(kept, Breaks(*breaks[kept].mean(axis=0)), compactness(scatter)[kept].mean())
+    links, normalised_cuts = np.array([link_scores(cut, sample.neighbours) for cut in cuts]).T
+    kept = biweight(table, scatter_quality(data_scatter(table, sample.coordinates)) + links, count)
+    return Level(kept, normalised_cuts[kept].mean())
 
 
 def choose_n_clusters(sample: Sample, trees: list[Dendrogram], count: int, most: int) -> int:
-    """The level whose cuts break few links, where one more split breaks many and gains little.
-
-    The score adds three log ratios: chance over the links broken; the next level's normalised cut
-    over this one's; and the fall in variance on reaching this level over the fall after it.
-    """
+    """The level after which the normalised cut rises most: the eigengap rule, on the kept trees."""
     most = min(most, sample.n_points // _POINTS_PER_CLUSTER)
     if most <= 2:
         return 2
-    levels = [judge(sample, trees, k, count) for k in range(2, most + 2)]
-    breaks = Breaks(*np.array([level.breaks for level in levels]).T)
-    jumps = np.diff(np.log(breaks.per_split + _FEW_LINKS))
-    variances = np.maximum([1, *(level.compactness for level in levels)], 1e-6)
-    return 2 + int(np.argmax(_gain(breaks)[:-1] + jumps + np.diff(np.log(variances), 2)))
+    cuts = np.array([judge(sample, trees, k, count).normalised_cut for k in range(2, most + 2)])
+    return 2 + int(np.argmax(np.diff(np.log(cuts + _SMALL_CUT))))

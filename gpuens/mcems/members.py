@@ -35,9 +35,12 @@ def _local(sample: Sample) -> Array:
 
 def _path(sample: Sample) -> Array:
     """The longest step on the best path between two points, which is single linkage's height."""
-    plain = squareform(sample.host_distances, checks=False)
-    steps = hierarchy.cophenet(hierarchy.single(plain))
-    return backend.active().to_device(squareform(steps.astype(np.float32) + _TIE_BREAK * plain))
+    ops = backend.active()
+    tree = agglomerate(-sample.distances, ops.to_device(sample.counts), "single")
+    linkage = tree.to_scipy()
+    linkage[:, 2] = -tree.similarity
+    steps = squareform(hierarchy.cophenet(linkage).astype(np.float32))
+    return ops.to_device(steps) + _TIE_BREAK * sample.distances
 
 
 VIEWS: dict[str, Callable[[Sample], Array]] = {

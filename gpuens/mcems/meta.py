@@ -29,7 +29,7 @@ class MetaClusters:
 
     def __init__(self, clusters: PrimaryClusters, similarity: Array, linkage: str) -> None:
         require_memory(
-            4 * len(clusters) ** 2 + 24 * similarity.size,
+            4 * len(clusters) ** 2 + 8 * similarity.size,
             f"The similarity matrix of {len(clusters):,} primary clusters",
             "Lower keep or max_exact.",
         )
@@ -41,7 +41,8 @@ class MetaClusters:
     def affinities(self, groups: np.ndarray) -> np.ndarray:
         """Meta-clusters by points: the mean, over the clusters, of the point's mean f to each."""
         ops = backend.active()
-        return ops.to_host(ops.to_device(self._clusters.profiles(groups)) @ self._similarity)
+        profiles = ops.to_device(self._clusters.profiles(groups), np.float32)
+        return ops.to_host(profiles @ self._similarity)
 
     def assign_at(self, threshold: float) -> Assignment:
         """The paper's rule: merge while the similarity is at least the threshold."""
@@ -61,7 +62,7 @@ class MetaClusters:
             n_groups += max(lacking, (n_groups - n_clusters) // 2)
         affinities[np.argsort(-wins, kind="stable")[n_clusters:]] = -np.inf
         winners = affinities.argmax(axis=0)
-        # Every primary cluster holds two points or more, so they run out when K nears n.
+        # Meta-clusters that win a point can run out when K nears the number of points.
         for point in np.argsort(affinities.max(axis=0), kind="stable") if lacking > 0 else ():
             if lacking and wins[winners[point]] > 1:
                 wins[winners[point]] -= 1

@@ -15,6 +15,8 @@ from gpuens.mcems.dendrogram import Dendrogram
 
 # Gains are whole multiples of this, so their running sums are exact and end where they began.
 _GAIN_GRID = 2.0**-36
+# So is f before it is summed over clusters, which makes the sums exact and symmetric.
+_SIMILARITY_GRID = 2.0**-30
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,16 +62,22 @@ def undisputed_blocks(trees: list[Dendrogram], n_clusters: int) -> np.ndarray:
     return connected_components(graph, directed=False)[1][:n]
 
 
-def primary_clusters(trees: list[Dendrogram], blocks: np.ndarray) -> PrimaryClusters:
-    """The distinct merge nodes that lie within one block.
+def _within_blocks(tree: Dendrogram, blocks: np.ndarray) -> np.ndarray:
+    """Which nodes count.
 
-    A node that spans blocks is what every tree undoes. It is most like the smallest block that it
+    One that spans blocks is what every tree undoes. It is most like the smallest block that it
     holds, and would glue a small, distant cluster to the rest.
     """
-    parts = []
+    crossings = offsets_of(np.diff(blocks[tree.order]) != 0)
+    return crossings[tree.starts] == crossings[tree.stops - 1]
+
+
+def primary_clusters(trees: list[Dendrogram], blocks: np.ndarray) -> PrimaryClusters:
+    """The distinct merge nodes within blocks, and the blocks of one point, which have no node."""
+    lone = np.flatnonzero(np.bincount(blocks)[blocks[trees[0].order]] == 1)
+    parts = [(np.zeros_like(lone), lone, lone + 1)]
     for index, tree in enumerate(trees):
-        crossings = offsets_of(np.diff(blocks[tree.order]) != 0)
-        fresh = crossings[tree.starts] == crossings[tree.stops - 1]
+        fresh = _within_blocks(tree, blocks)
         for earlier in trees[:index]:
             fresh &= ~_also_in(tree, earlier)
         parts.append((np.full(fresh.sum(), index), tree.starts[fresh], tree.stops[fresh]))
@@ -97,17 +105,15 @@ def _also_in(tree: Dendrogram, other: Dendrogram) -> np.ndarray:
     return consecutive & np.isin(starts * n + sizes, other.starts * n + other.stops - other.starts)
 
 
-def point_similarity(trees: list[Dendrogram], beta: float) -> Array:
-    """f(i, j) = Σ β^|c| over the nodes c that hold both, over the largest; f(i, i) = 1.
-
-    The float64 values lie on a grid on which any sum of them is exact.
-    """
+def point_similarity(trees: list[Dendrogram], blocks: np.ndarray, beta: float) -> Array:
+    """f(i, j) = Σ β^|c| over the nodes c that hold both, over the largest; f(i, i) = 1."""
     ops = backend.active()
     xp = ops.xp
     n = len(trees[0].order)
-    similarity = xp.zeros((n, n))
+    similarity = xp.zeros((n, n), np.float32)
     for tree in trees:
         gains = np.round(beta ** (tree.stops - tree.starts - 2.0) / _GAIN_GRID)
+        gains *= _within_blocks(tree, blocks)
         steps = np.bincount(tree.starts, gains, n) - np.bincount(tree.stops - 1, gains, n)
         # Two leaves share the nodes that span every gap between them: the least spanned gap's.
         gaps = shared = np.cumsum(steps)[:-1]
@@ -116,14 +122,11 @@ def point_similarity(trees: list[Dendrogram], beta: float) -> Array:
             shared = np.minimum(shared[: n - distance], gaps[distance - 1 :])
             if not shared.any():
                 break
-            left, right, terms = order[:-distance], order[distance:], ops.to_device(shared)
+            left, right = order[:-distance], order[distance:]
+            terms = ops.to_device(shared, np.float32)
             similarity[left, right] += terms
             similarity[right, left] += terms
-    largest = float(similarity.max())
-    total = (len(trees) + 1) * (n + float(similarity.sum()) / largest)
-    unit = 2.0 ** (52 - int(total).bit_length())
-    for rows in row_chunks(n, 16 * n):
-        similarity[rows] = xp.rint(similarity[rows] * (unit / largest)) / unit
+    similarity /= float(similarity.max())
     xp.fill_diagonal(similarity, 1)
     return similarity
 
@@ -133,23 +136,25 @@ def cluster_similarity(clusters: PrimaryClusters, similarity: Array) -> Array:
     ops = backend.active()
     xp = ops.xp
     n_trees, n = clusters.orders.shape
-    orders, scales = ops.to_device(clusters.orders), ops.to_device(1 / clusters.sizes)
+    orders = ops.to_device(clusters.orders)
+    scales = ops.to_device(_SIMILARITY_GRID**0.5 / clusters.sizes)
     starts, stops = ops.to_device(clusters.starts), ops.to_device(clusters.stops)
     # One running sum passes through all the trees' orders in turn.
     shifts = ops.to_device(clusters.trees * n)
     befores, lasts = starts + shifts, stops + shifts
     walk = xp.concatenate([orders[0, :1], orders.ravel()])
     out = xp.empty((len(clusters), len(clusters)), np.float32)
-    running = xp.zeros((n + 1, n))
+    running = xp.zeros((n + 1, n), np.int64)
     bounds = np.searchsorted(clusters.trees, np.arange(n_trees + 1)).tolist()
     for tree in range(n_trees):
-        running[1:] = xp.cumsum(similarity[orders[tree]], axis=0)
+        for rows in row_chunks(n, 32 * n):
+            whole = xp.rint(similarity[orders[tree, rows]] / _SIMILARITY_GRID).astype(np.int64)
+            running[rows.start + 1 : rows.stop + 1] = xp.cumsum(whole, axis=0) + running[rows.start]
         for chunk in row_chunks(bounds[tree + 1] - bounds[tree], 16 * n * n_trees):
             rows = slice(bounds[tree] + chunk.start, bounds[tree] + chunk.stop)
             to_points = running[stops[rows]] - running[starts[rows]]
             totals = xp.cumsum(to_points.take(walk, axis=1), axis=1)
             sums = totals.take(lasts, axis=1)
             sums -= totals.take(befores, axis=1)
-            sums *= scales[rows, None] * scales
-            out[rows] = sums
+            out[rows] = sums * (scales[rows, None] * scales)
     return out

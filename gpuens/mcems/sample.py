@@ -35,20 +35,30 @@ class Sample:
         return len(self.counts)
 
     @cached_property
+    def coordinates(self) -> Array:
+        """float32 points with the same distances, in fewer dimensions if the data is wide."""
+        if self.points.shape[1] <= 2 * self.n_points:
+            return self.points.astype(np.float32)
+        ops = backend.active()
+        values, vectors = ops.eigh(self.points @ self.points.T)
+        return (vectors * ops.xp.sqrt(ops.xp.maximum(values, 0))).astype(np.float32)
+
+    @cached_property
     def distances(self) -> Array:
-        """Euclidean, in float32, as shares of the largest, so that the unit leaves no trace."""
+        """Euclidean, in float32, over the points' reach so that their unit leaves no trace."""
         xp = backend.active().xp
-        squares = self.points @ self.points.T
-        norms = squares.diagonal().copy()
-        largest = 0.0
-        for rows in row_chunks(self.n_points, 16 * self.n_points):
-            squares[rows] = (norms[rows, None] + norms) - 2 * squares[rows]
-            largest = max(largest, float(squares[rows].max()))
-        distances = xp.empty(squares.shape, np.float32)
-        for rows in row_chunks(self.n_points, 16 * self.n_points):
-            distances[rows] = xp.sqrt(xp.maximum(squares[rows] / (largest or 1.0), _CLOSEST**2))
-        # The linkage kernels need exact symmetry, which a device's product does not promise.
-        distances = xp.maximum(distances, distances.T)
+        norms = xp.square(self.points).sum(axis=1)
+        reach = float(norms.max()) or 1.0
+        distances = xp.empty((self.n_points, self.n_points), np.float32)
+        for rows in row_chunks(self.n_points, 8 * self.n_points, min_rows=64):
+            upto = slice(rows.stop)
+            squares = (norms[rows, None] + norms[upto]) - 2 * self.points[rows] @ self.points[
+                upto
+            ].T
+            block = xp.sqrt(xp.maximum(squares / reach, _CLOSEST**2)).astype(np.float32)
+            # The linkage kernels need exact symmetry, which a product does not promise.
+            block[:, rows] = xp.maximum(block[:, rows], block[:, rows].T)
+            distances[rows, upto], distances[upto, rows] = block, block.T
         xp.fill_diagonal(distances, 0)
         return distances
 

@@ -9,6 +9,7 @@ from gpuens.selection.quality import Scatter, compactness
 from gpuens.table import LabelTable
 
 _LOWEST_VARIANCE = 1e-6
+_DIVERSITY_BONUS = 0.5
 
 
 def diversity(table: LabelTable) -> np.ndarray:
@@ -32,10 +33,10 @@ def _scaled(values: np.ndarray) -> np.ndarray:
 
 
 def biweight(table: LabelTable, quality: np.ndarray, count: int) -> np.ndarray:
-    """The best by the mean of the two weights, each scaled to [0, 1] over the pool.
+    """The best by quality, raised by diversity. Both are first scaled to [0, 1] over the pool.
 
-    Diversity counts in proportion to quality. Else the worst members would rank high, since
-    nothing differs more from the rest than a useless cut does.
+    The paper averages the two. That ranks the worst members high, since nothing differs more from
+    the rest than a useless cut does.
     """
     quality = _scaled(quality)
-    return best_first((quality + quality * _scaled(diversity(table))) / 2, count)
+    return best_first(quality * (1 + _DIVERSITY_BONUS * _scaled(diversity(table))), count)

@@ -105,7 +105,7 @@ def _rank(pool: Pool, X: Any, method: str, count: int, criterion: str) -> np.nda
     if method in SELECTORS:
         return SELECTORS[method](pool, count)
     if method == "biweight":
-        return biweight(pool.table, scatter_quality(scatter_of(pool, X)), count)
+        return biweight(pool.table, pool.coverage * scatter_quality(scatter_of(pool, X)), count)
     if X is None or criterion == "separation":
         return hybrid(pool, separation(pool.table), count)
     return hybrid(pool, compactness(scatter_of(pool, X)), count)

@@ -71,11 +71,11 @@ def _greedily(
     gain: Callable[[Dependence], np.ndarray],
 ) -> np.ndarray:
     """First the best ``opening`` score; then ``standing`` plus the mean gain with those chosen."""
-    chosen = best_first(pool.coverage * opening, 1).tolist()
+    chosen = best_first(opening, 1).tolist()
     total = np.zeros(pool.table.n_members)
     while len(chosen) < count:
         total += gain(dependence(pool, chosen[-1]))
-        scores = pool.coverage * (standing + total / len(chosen))
+        scores = standing + total / len(chosen)
         scores[chosen] = -np.inf
         chosen.append(int(best_first(scores, 1)[0]))
     return np.array(chosen)
@@ -83,11 +83,11 @@ def _greedily(
 
 def mrmr(pool: Pool, count: int) -> np.ndarray:
     """Greedily, I(member; class) less the mean I(member; chosen) (Peng, Long and Ding 2005)."""
-    relevance = dependence(pool, None).relevance
+    relevance = pool.coverage * dependence(pool, None).relevance
     return _greedily(pool, count, relevance, relevance, lambda terms: -terms.redundancy)
 
 
 def disr(pool: Pool, count: int) -> np.ndarray:
     """Greedily, Σ I(member, chosen; class) / H(member, chosen, class) (Meyer and Bontempi 2006)."""
-    alone = dependence(pool, None).symmetric_relevance
-    return _greedily(pool, count, alone, 0, lambda terms: terms.symmetric_relevance)
+    alone = pool.coverage * dependence(pool, None).symmetric_relevance
+    return _greedily(pool, count, alone, 0, lambda terms: pool.coverage * terms.symmetric_relevance)

@@ -60,8 +60,7 @@ class Pool:
 def per_member(table: LabelTable, values: Array) -> np.ndarray:
     """Sums over each member's clusters, on the host."""
     owners = np.repeat(np.arange(table.n_members), table.n_labels)
-    values = values if isinstance(values, np.ndarray) else backend.active().to_host(values)
-    return np.bincount(owners, values, table.n_members)
+    return np.bincount(owners, backend.active().to_host(values), table.n_members)
 
 
 def best_first(scores: np.ndarray, count: int) -> np.ndarray:
