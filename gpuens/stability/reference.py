@@ -1,0 +1,81 @@
+"""Data with no clusters and exactly the covariance of X."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from gpuens import backend
+from gpuens.backend import Array
+from gpuens.chunks import row_chunks
+from gpuens.solvers.frame import Frame
+
+_POWER_STEPS = 2
+
+
+@dataclass(frozen=True, eq=False)
+class PrincipalAxes:
+    """Of some rows of X, in the coordinates of a `Frame`."""
+
+    frame: Frame
+    centre: Array
+    directions: Array
+    """float32 (d, r), orthonormal, from the widest."""
+    lengths: Array
+    """The singular value of each direction."""
+    n_rows: int
+
+    @classmethod
+    def of(cls, X: Array, rows: Array, max_axes: int, rng: np.random.Generator) -> Self:
+        """All the axes if there are at most ``max_axes``, else about the leading ones."""
+        ops = backend.active()
+        xp = ops.xp
+        frame = Frame.around(X, len(X))
+        points = frame.enter(X[rows])
+        centre = points.mean(axis=0, dtype=np.float64).astype(np.float32)
+        points -= centre
+        n, d = points.shape
+        span = None if d <= min(n, max_axes) else _row_span(points, max_axes, rng)
+        scores = (points if span is None else points @ span).astype(np.float64)
+        values, vectors = ops.eigh(scores.T @ scores)
+        directions = xp.ascontiguousarray(vectors[:, ::-1][:, : n - 1], np.float32)
+        lengths = xp.sqrt(xp.maximum(values[::-1][: n - 1], 0)).astype(np.float32)
+        return cls(frame, centre, directions if span is None else span @ directions, lengths, n)
+
+    def project(self, X: Array) -> Array:
+        """The rows' float32 coordinates along the axes."""
+        parts = [
+            (self.frame.enter(X[rows]) - self.centre) @ self.directions
+            for rows in row_chunks(*X.shape, min_rows=256)
+        ]
+        return backend.active().xp.concatenate(parts)
+
+    def restore(self, coordinates: Array) -> Array:
+        """From coordinates along the axes back to the columns and units of X."""
+        points = (coordinates @ self.directions.T + self.centre).astype(np.float64)
+        return points / self.frame.scale + backend.active().to_device(self.frame.origin)
+
+    def draw(self, rng: np.random.Generator, uniform: bool = False) -> Array:
+        """Coordinates of one Gaussian or uniform cloud whose sample covariance is the rows' own.
+
+        Plain draws from that covariance would spread its eigenvalues a second time, and on wide
+        data look more clustered than real noise. Orthonormal columns keep them exactly, which
+        makes the Gaussian cloud a rotation test (Langsrud 2005).
+        """
+        ops = backend.active()
+        shape = self.n_rows, len(self.lengths) + 1
+        noise = (rng.random if uniform else rng.standard_normal)(shape, np.float32)
+        noise[:, 0] = 1  # what is orthogonal to this column has mean 0
+        return ops.xp.linalg.qr(ops.to_device(noise))[0][:, 1:] * self.lengths
+
+
+def _row_span(points: Array, max_axes: int, rng: np.random.Generator) -> Array:
+    """An orthonormal basis of the rows, or of their leading part by subspace iteration."""
+    ops = backend.active()
+    qr = ops.xp.linalg.qr
+    if len(points) <= max_axes:
+        return qr(points.T)[0]
+    span = ops.to_device(rng.standard_normal((points.shape[1], max_axes), np.float32))
+    for _ in range(_POWER_STEPS):
+        span = qr(points.T @ qr(points @ span)[0])[0]
+    return span

@@ -1,0 +1,121 @@
+"""What `choose_k` returns."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from gpuens.consensus import Consensus, combine
+from gpuens.ensemble import Ensemble
+from gpuens.stability import pairs
+from gpuens.validation import check_count
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_PICKLE_FORMAT = 1
+_MAX_LINKAGE_ROWS = 4_096
+
+
+class KChoice:
+    """The evidence for each number of clusters, and the clusters themselves.
+
+    Each method takes one of ``k_values``, or 1, and by default ``best_k``.
+
+    Attributes
+    ----------
+    best_k : int
+        1 means that no k stands out from data without clusters.
+    k_values : ndarray of int
+        Those fitted, rising.
+    n_samples : int
+    """
+
+    def __init__(
+        self,
+        best_k: int,
+        columns: dict[str, np.ndarray],
+        cdfs: np.ndarray,
+        members: dict[int, np.ndarray],
+        seed: int,
+    ) -> None:
+        self.best_k, self.k_values = best_k, np.array(list(members))
+        self.n_samples = int(members[self.k_values[0]].shape[1])
+        self._columns, self._cdfs, self._members, self._seed = columns, cdfs, members, seed
+        self._labels: dict[int, np.ndarray] = {}
+
+    @property
+    def table(self) -> "pd.DataFrame":
+        """A row for each k, which is the index.
+
+        ``area`` is under the consensus CDF, ``delta_area`` its relative change from the previous
+        row, and ``pac`` the share of ambiguous pairs. ``null_pac`` and ``null_pac_sd`` are the
+        Gaussian references'. ``gap`` is the log of how much tighter the clusters are than theirs.
+        ``best_k`` has the highest ``score`` among the rows whose ``p_value`` is small enough.
+        """
+        import pandas as pd
+
+        return pd.DataFrame(self._columns, pd.Index(self.k_values, name="k"), copy=True)
+
+    @property
+    def cdf(self) -> "pd.DataFrame":
+        """The share of pairs with a consensus of at most 0, 0.01, … 1; a column for each k."""
+        import pandas as pd
+
+        levels = pd.Index(np.arange(pairs.CDF_STEPS + 1) / pairs.CDF_STEPS, name="consensus")
+        return pd.DataFrame(self._cdfs.T, levels, pd.Index(self.k_values, name="k"), copy=True)
+
+    def _check(self, k: Any) -> int:
+        k = self.best_k if k is None else check_count("k", k)
+        if k != 1 and k not in self._members:
+            raise ValueError(f"k={k} was not fitted; k_values was {self.k_values.tolist()}.")
+        return k
+
+    def ensemble(self, k: int | None = None) -> Ensemble:
+        """The clusterings of the subsamples, with -1 for the rows that each left out."""
+        k = self._check(k)
+        members = self._members[k] if k > 1 else np.minimum(self._members[self.k_values[0]], 0)
+        n_labels = members.max(axis=1).astype(np.int64) + 1
+        return Ensemble._from_parts(members.astype(np.int32), n_labels)
+
+    def consensus(self, k: int | None = None) -> Consensus:
+        """Average linkage on the co-association, cut at k, with its confidence and its tree."""
+        k = self._check(k)
+        options = {"method": "eac", "max_exact": _MAX_LINKAGE_ROWS, "random_state": self._seed}
+        return combine(self.ensemble(k), k, **options)  # type: ignore[arg-type]
+
+    def labels(self, k: int | None = None) -> np.ndarray:
+        """Each sample's consensus cluster; -1 if no subsample held it."""
+        k = self._check(k)
+        if k not in self._labels:
+            everyone = np.zeros(self.n_samples, np.int64)
+            self._labels[k] = self.consensus(k).labels if k > 1 else everyone
+        return self._labels[k].copy()
+
+    def item_consensus(self, k: int | None = None) -> np.ndarray:
+        """(n_samples, k): each sample's mean co-association with each cluster's other samples."""
+        rng = np.random.default_rng(self._seed)
+        return pairs.item_consensus(self.ensemble(k)._table(), self.labels(k), rng)
+
+    def cluster_consensus(self, k: int | None = None) -> np.ndarray:
+        """(k,): the mean co-association within each cluster; 1 for a cluster of one sample."""
+        labels = self.labels(k)
+        rows = np.flatnonzero(labels >= 0)
+        own = self.item_consensus(k)[rows, labels[rows]]
+        return np.bincount(labels[rows], own) / np.bincount(labels[rows])
+
+    def _headline(self) -> str:
+        verdict = f"best_k={self.best_k}" + (" (no clusters)" if self.best_k == 1 else "")
+        resamples = len(self._members[self.k_values[0]])
+        return f"KChoice({verdict}, {self.n_samples:,} samples, {resamples:,} resamples)"
+
+    def __repr__(self) -> str:
+        return f"{self._headline()}\n{self.table.to_string(float_format='{:.3f}'.format)}"
+
+    def _repr_html_(self) -> str:
+        return f"<p>{self._headline()}</p>{self.table.to_html(float_format='{:.3f}'.format)}"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"format": _PICKLE_FORMAT, "state": vars(self)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state["state"])
