@@ -16,6 +16,11 @@ _PICKLE_FORMAT = 1
 _MAX_LINKAGE_ROWS = 4_096
 
 
+def average_linkage(ensemble: Ensemble, k: int, seed: int) -> Consensus:
+    """Monti's final clustering, on representatives once the matrix would be large."""
+    return combine(ensemble, k, method="eac", max_exact=_MAX_LINKAGE_ROWS, random_state=seed)
+
+
 class KChoice:
     """The evidence for each number of clusters, and the clusters themselves.
 
@@ -80,8 +85,7 @@ class KChoice:
     def consensus(self, k: int | None = None) -> Consensus:
         """Average linkage on the co-association, cut at k, with its confidence and its tree."""
         k = self._check(k)
-        options = {"method": "eac", "max_exact": _MAX_LINKAGE_ROWS, "random_state": self._seed}
-        return combine(self.ensemble(k), k, **options)  # type: ignore[arg-type]
+        return average_linkage(self.ensemble(k), k, self._seed)
 
     def labels(self, k: int | None = None) -> np.ndarray:
         """Each sample's consensus cluster; -1 if no subsample held it."""

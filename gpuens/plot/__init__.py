@@ -1,0 +1,11 @@
+"""Plots of ensembles and their clusters. Each takes ``ax=`` and returns the axes.
+
+Drawing needs matplotlib, which ``pip install 'gpuens[plot]'`` brings.
+"""
+
+from gpuens.plot.across_k import cdf, delta_area, pac, tracking
+from gpuens.plot.points import scatter
+from gpuens.plot.similarity import agreement, heatmap
+from gpuens.plot.tree import dendrogram
+
+__all__ = ["agreement", "cdf", "delta_area", "dendrogram", "heatmap", "pac", "scatter", "tracking"]

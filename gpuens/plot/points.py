@@ -1,0 +1,104 @@
+"""The samples themselves, in two dimensions."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from gpuens import backend
+from gpuens.plot import canvas, layout
+from gpuens.plot.sources import Source
+from gpuens.validation import check_count, check_data
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_MAX_NUMBERED_CLUSTERS = 50
+_FAINTEST = 0.12
+_KEY_LEVELS = (1, 0.75, 0.5, 0.25)
+
+
+def scatter(
+    result: Any,
+    X: Any,
+    k: int | None = None,
+    *,
+    ax: "Axes | None" = None,
+    max_samples: int = 20_000,
+) -> "Axes":
+    """The samples, coloured by cluster and paler where the confidence is lower.
+
+    Parameters
+    ----------
+    result : a fitted clusterer, or the result of `combine` or `choose_k`
+    X : array-like of shape (n_samples, n_features)
+        The data, or any embedding of it, such as UMAP's. More than two columns are reduced by PCA.
+    k : int, optional
+        Another number of clusters, for a result of `combine` or `choose_k`.
+    ax : matplotlib Axes, optional
+    max_samples : int
+        Past this many, a sample is shown, which favours small clusters.
+    """
+    canvas.require_matplotlib()
+    limit = check_count("max_samples", max_samples)
+    source, data = Source(result, k), check_data(X)
+    n = len(source.labels)
+    if len(data) != n:
+        raise ValueError(f"X has {len(data):,} rows, but {n:,} samples were clustered.")
+    rows = layout.shown_rows(source.labels, limit)
+    # Shuffled, so that no cluster is painted over another for coming later in the file.
+    rows = np.random.default_rng(0).permutation(rows)
+    labels, confidence = source.labels[rows], source.confidence
+    points, names = _plane(data[backend.active().to_device(rows)], labels, X)
+    strengths = np.ones(len(rows)) if confidence is None else confidence[rows]
+
+    ax = canvas.axes_for(ax)
+    size = float(np.clip(12_000 / len(rows), 3, 36))
+    style: dict[str, Any] = {"s": size, "rasterized": len(rows) > 5_000}
+    held = labels >= 0
+    colours = _faded(canvas.colours_of(labels[held]), strengths[held, None])
+    ax.scatter(*points[held].T, c=colours, linewidths=0, zorder=2, **style)
+    if not held.all():
+        style |= {"color": canvas.GREY, "marker": "x", "linewidths": 0.6}
+        ax.scatter(*points[~held].T, label="No label", zorder=1, **style)
+    _number_clusters(ax, points[held], labels[held])
+    for level in _KEY_LEVELS if confidence is not None else ():
+        ax.plot([], [], "o", color=_faded(np.array(canvas.BLUE), level), label=f"{level:g}")
+    if confidence is not None or not held.all():
+        title = None if confidence is None else "Confidence"
+        ax.legend(title=title, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    ax.set_title(source.title + ("" if len(rows) == n else f", {len(rows):,} of {n:,} samples"))
+    ax.set_xlabel(names[0], **canvas.PLAIN)
+    ax.set_ylabel(names[1], **canvas.PLAIN)
+    return ax
+
+
+def _plane(data: Any, labels: np.ndarray, X: Any) -> tuple[np.ndarray, list[str]]:
+    """Two coordinates a row, and their names."""
+    if data.shape[1] > 2:
+        points, shares = layout.principal_plane(data)
+        return points, [f"PC {i} ({share:.0%} of variance)" for i, share in enumerate(shares, 1)]
+    points = backend.active().to_host(data).astype(np.float64)
+    names = [str(name) for name in getattr(X, "columns", ["Column 0", "Column 1"])]
+    if data.shape[1] == 1:
+        return np.column_stack([points, labels]), [names[0], "Cluster"]
+    return points, names
+
+
+def _faded(colours: np.ndarray, strengths: Any) -> np.ndarray:
+    """Mixed with white. Transparency would show density, not confidence."""
+    return 1 - (1 - colours) * (_FAINTEST + (1 - _FAINTEST) * np.clip(strengths, 0, 1))
+
+
+def _number_clusters(ax: "Axes", points: np.ndarray, labels: np.ndarray) -> None:
+    """So that colour is not the only cue. Each sits by the point nearest its cluster's median."""
+    from matplotlib.patheffects import withStroke
+
+    clusters = np.unique(labels)
+    halo = [withStroke(linewidth=2.5, foreground="white")]
+    for cluster in clusters if len(clusters) <= _MAX_NUMBERED_CLUSTERS else ():
+        own = points[labels == cluster]
+        place = own[np.abs(own - np.median(own, axis=0)).sum(axis=1).argmin()]
+        ax.annotate(
+            str(cluster), place, (3, 3), textcoords="offset points",
+            color="black", weight="bold", path_effects=halo,
+        )  # fmt: skip

@@ -1,0 +1,73 @@
+"""One view of the kinds of result that can be plotted."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from gpuens.consensus import Consensus
+from gpuens.ensemble import Ensemble
+from gpuens.stability import KChoice
+
+
+class Source:
+    """A fitted clusterer, a `Consensus`, or one k of a `KChoice`. Parts are read on demand."""
+
+    def __init__(self, result: Any, k: int | None) -> None:
+        self.note = ""
+        self._ensemble: Ensemble | None = None
+        if isinstance(result, KChoice):
+            if k is None and result.best_k == 1:
+                # One cluster would draw a blank; the runner-up shows why it was not enough.
+                k, self.note = int(result.table["score"].idxmax()), " (no k stands out)"
+            self._ensemble, result = result.ensemble(k), result.consensus(k)
+        elif isinstance(result, Consensus):
+            result = result if k is None else result.cut(k)
+        elif not isinstance(result, BaseEstimator):
+            raise TypeError(
+                "Plot a fitted clusterer, or the result of combine or choose_k, "
+                f"not a {type(result).__name__}."
+            )
+        elif k is not None:
+            raise ValueError("k is for results of combine and choose_k; an estimator has only one.")
+        else:
+            check_is_fitted(result, "labels_")
+        self._result = result
+        self.labels = np.asarray(self._part("labels"))
+
+    def _part(self, name: str) -> Any:
+        if isinstance(self._result, Consensus):
+            return getattr(self._result, name)
+        return getattr(self._result, f"{name}_", None)
+
+    @property
+    def title(self) -> str:
+        count = int(self.labels.max()) + 1
+        return f"{count:,} cluster{'' if count == 1 else 's'}{self.note}"
+
+    @property
+    def confidence(self) -> np.ndarray | None:
+        return self._part("confidence")
+
+    @property
+    def linkage(self) -> np.ndarray | None:
+        """Where an estimator's ``linkage_`` is a tree in SciPy's format."""
+        tree = self._part("linkage")
+        return tree if isinstance(tree, np.ndarray) else None
+
+    @property
+    def ensemble(self) -> Ensemble:
+        ensemble = self._ensemble or self._part("ensemble")
+        if ensemble is None:
+            raise TypeError(
+                f"This plot needs an ensemble, and {type(self._result).__name__} keeps none. "
+                "Use plot.scatter, or plot.dendrogram if it builds a tree."
+            )
+        return ensemble
+
+
+def check_choice_result(choice: Any) -> KChoice:
+    if not isinstance(choice, KChoice):
+        raise TypeError(f"This plot takes the result of choose_k, not a {type(choice).__name__}.")
+    return choice
