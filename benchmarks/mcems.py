@@ -32,7 +32,8 @@ def _sets(options: Any, large: bool, rows: slice = slice(MAX_ROWS)) -> Sets:
     """The sets of up to `MAX_ROWS` rows, or that many random rows of each larger one."""
     if options.quick:
         for seed in range(3):
-            yield f"blobs{seed}", *make_blobs(60, cluster_std=2.5, random_state=seed + 3 * large)
+            X, y = make_blobs(60, cluster_std=2.5, random_state=seed + 3 * large)
+            yield f"blobs{seed}", X, y
         return
     for name, row in read_tsv(options.data, "sets", "index.tsv").items():
         if (int(row["n"]) > MAX_ROWS) == large:

@@ -14,11 +14,12 @@ from sklearn.utils.validation import validate_data
 from gpuens import backend
 from gpuens.backend.interface import LINKAGE_RULES
 from gpuens.consensus.canonical import number_by_appearance
+from gpuens.mcems.blocks import undisputed_blocks
 from gpuens.mcems.dendrogram import Dendrogram
 from gpuens.mcems.levels import choose_n_clusters, judge
 from gpuens.mcems.members import check_members, grow_trees
 from gpuens.mcems.meta import MetaClusters
-from gpuens.mcems.primary import point_similarity, primary_clusters, undisputed_blocks
+from gpuens.mcems.primary import point_similarity, primary_clusters
 from gpuens.mcems.sample import Sample, draw_sample, n_chosen_rows
 from gpuens.selection import check_selection
 from gpuens.solvers.linkage import Tree
@@ -44,7 +45,7 @@ class MCEMS(ClusterMixin, BaseEstimator):
     Time and memory are quadratic up to ``max_exact`` samples, and linear above.
 
     It departs from the paper in the pool, in the quality weight, in the default choice of K, and in
-    leaving out nodes that span what all kept trees separate; docs/mcems.md says how and why.
+    keeping apart what all kept trees separate; docs/mcems.md says how and why.
 
     Parameters
     ----------

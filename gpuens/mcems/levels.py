@@ -17,7 +17,8 @@ _FEW_LINKS = 0.01
 # A cluster below this share of the mean size is a speck, and counts as only part of one.
 _SPECK = 0.2
 # Without this, clusters that barely touch would always lose to fewer that do not touch at all.
-_SMALL_CUT = 0.05
+# It is divided by √n, as a cut through evenly spread points is.
+_SMALL_CUT = 1.3
 _POINTS_PER_CLUSTER = 3
 
 
@@ -62,4 +63,4 @@ def choose_n_clusters(sample: Sample, trees: list[Dendrogram], count: int, most:
     if most <= 2:
         return 2
     cuts = np.array([judge(sample, trees, k, count).normalised_cut for k in range(2, most + 2)])
-    return 2 + int(np.argmax(np.diff(np.log(cuts + _SMALL_CUT))))
+    return 2 + int(np.argmax(np.diff(np.log(cuts + _SMALL_CUT / np.sqrt(sample.n_points)))))

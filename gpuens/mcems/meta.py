@@ -46,7 +46,7 @@ class MetaClusters:
 
     def assign_at(self, threshold: float) -> Assignment:
         """The paper's rule: merge while the similarity is at least the threshold."""
-        groups = self._tree.cut(1 + np.count_nonzero(self._levels < threshold))
+        groups = self._tree.cut(1 + int((self._levels < threshold).sum()))
         return Assignment(groups, self.affinities(groups).argmax(axis=0))
 
     def assign(self, n_clusters: int) -> Assignment:
@@ -56,7 +56,7 @@ class MetaClusters:
             groups = self._tree.cut(n_groups)
             affinities = self.affinities(groups)
             wins = np.bincount(affinities.argmax(axis=0), minlength=len(affinities))
-            lacking = n_clusters - np.count_nonzero(wins)
+            lacking = n_clusters - int((wins > 0).sum())
             if lacking <= 0 or n_groups >= len(self._clusters):
                 break
             n_groups += max(lacking, (n_groups - n_clusters) // 2)

@@ -4,13 +4,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from gpuens import backend
 from gpuens.backend import Array
 from gpuens.backend.interface import offsets_of
 from gpuens.chunks import row_chunks
+from gpuens.mcems.blocks import within_blocks
 from gpuens.mcems.dendrogram import Dendrogram
 
 # Gains are whole multiples of this, so their running sums are exact and end where they began.
@@ -27,6 +26,7 @@ class PrimaryClusters:
     trees: np.ndarray
     starts: np.ndarray
     stops: np.ndarray
+    blocks: np.ndarray
 
     def __len__(self) -> int:
         return len(self.trees)
@@ -52,41 +52,24 @@ class PrimaryClusters:
         return total
 
 
-def undisputed_blocks(trees: list[Dendrogram], n_clusters: int) -> np.ndarray:
-    """Label the groups of points that no tree links when it is cut into ``n_clusters``."""
-    n = len(trees[0].order)
-    clusters = [n + index * n_clusters + tree.cut(n_clusters) for index, tree in enumerate(trees)]
-    links = np.tile(np.arange(n), len(trees)), np.concatenate(clusters)
-    side = n + len(trees) * n_clusters
-    graph = coo_array((np.ones(len(links[0]), bool), links), (side, side))
-    return connected_components(graph, directed=False)[1][:n]
-
-
-def _within_blocks(tree: Dendrogram, blocks: np.ndarray) -> np.ndarray:
-    """Which nodes count.
-
-    One that spans blocks is what every tree undoes. It is most like the smallest block that it
-    holds, and would glue a small, distant cluster to the rest.
-    """
-    crossings = offsets_of(np.diff(blocks[tree.order]) != 0)
-    return crossings[tree.starts] == crossings[tree.stops - 1]
-
-
 def primary_clusters(trees: list[Dendrogram], blocks: np.ndarray) -> PrimaryClusters:
     """The distinct merge nodes within blocks, and the blocks of one point, which have no node."""
-    lone = np.flatnonzero(np.bincount(blocks)[blocks[trees[0].order]] == 1)
-    parts = [(np.zeros_like(lone), lone, lone + 1)]
+    in_order = [own[tree.order] for tree, own in zip(trees, blocks, strict=True)]
+    lone = np.flatnonzero(np.bincount(blocks.ravel())[in_order[0]] == len(trees))
+    parts = [(np.zeros_like(lone), lone, lone + 1, in_order[0][lone])]
+    counted = [within_blocks(tree, own) for tree, own in zip(trees, blocks, strict=True)]
     for index, tree in enumerate(trees):
-        fresh = _within_blocks(tree, blocks)
-        for earlier in trees[:index]:
-            fresh &= ~_also_in(tree, earlier)
-        parts.append((np.full(fresh.sum(), index), tree.starts[fresh], tree.stops[fresh]))
+        fresh = counted[index].copy()
+        for earlier in range(index):
+            fresh &= ~_also_in(tree, trees[earlier], counted[earlier])
+        starts, stops = tree.starts[fresh], tree.stops[fresh]
+        parts.append((np.full_like(starts, index), starts, stops, in_order[index][starts]))
     orders = np.stack([tree.order for tree in trees])
     return PrimaryClusters(orders, *map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _also_in(tree: Dendrogram, other: Dendrogram) -> np.ndarray:
-    """Which nodes are nodes of the other tree too.
+def _also_in(tree: Dendrogram, other: Dendrogram, among: np.ndarray) -> np.ndarray:
+    """Which nodes are also among some nodes of the other tree.
 
     Of all sets of s places, only consecutive ones reach the least possible variance.
     """
@@ -102,7 +85,8 @@ def _also_in(tree: Dendrogram, other: Dendrogram) -> np.ndarray:
     consecutive = (sums == sizes * starts + sizes * (sizes - 1) // 2) & (
         squares == running[starts + sizes] - running[starts]
     )
-    return consecutive & np.isin(starts * n + sizes, other.starts * n + other.stops - other.starts)
+    theirs = (other.starts * n + other.stops - other.starts)[among]
+    return consecutive & np.isin(starts * n + sizes, theirs)
 
 
 def point_similarity(trees: list[Dendrogram], blocks: np.ndarray, beta: float) -> Array:
@@ -111,9 +95,9 @@ def point_similarity(trees: list[Dendrogram], blocks: np.ndarray, beta: float) -
     xp = ops.xp
     n = len(trees[0].order)
     similarity = xp.zeros((n, n), np.float32)
-    for tree in trees:
+    for tree, own in zip(trees, blocks, strict=True):
         gains = np.round(beta ** (tree.stops - tree.starts - 2.0) / _GAIN_GRID)
-        gains *= _within_blocks(tree, blocks)
+        gains *= within_blocks(tree, own)
         steps = np.bincount(tree.starts, gains, n) - np.bincount(tree.stops - 1, gains, n)
         # Two leaves share the nodes that span every gap between them: the least spanned gap's.
         gaps = shared = np.cumsum(steps)[:-1]
@@ -132,13 +116,14 @@ def point_similarity(trees: list[Dendrogram], blocks: np.ndarray, beta: float) -
 
 
 def cluster_similarity(clusters: PrimaryClusters, similarity: Array) -> Array:
-    """The mean f over the pairs of points of every two clusters, in float32, by prefix sums."""
+    """The mean f over the pairs of points of every two clusters of a block, by prefix sums."""
     ops = backend.active()
     xp = ops.xp
     n_trees, n = clusters.orders.shape
     orders = ops.to_device(clusters.orders)
     scales = ops.to_device(_SIMILARITY_GRID**0.5 / clusters.sizes)
     starts, stops = ops.to_device(clusters.starts), ops.to_device(clusters.stops)
+    blocks, is_divided = ops.to_device(clusters.blocks), np.ptp(clusters.blocks) > 0
     # One running sum passes through all the trees' orders in turn.
     shifts = ops.to_device(clusters.trees * n)
     befores, lasts = starts + shifts, stops + shifts
@@ -157,4 +142,6 @@ def cluster_similarity(clusters: PrimaryClusters, similarity: Array) -> Array:
             sums = totals.take(lasts, axis=1)
             sums -= totals.take(befores, axis=1)
             out[rows] = sums * (scales[rows, None] * scales)
+            if is_divided:
+                out[rows] *= blocks[rows, None] == blocks
     return out

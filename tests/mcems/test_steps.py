@@ -12,6 +12,7 @@ from scipy.sparse.csgraph import minimum_spanning_tree, shortest_path
 from scipy.spatial.distance import pdist, squareform
 
 from gpuens.mcems import levels, primary
+from gpuens.mcems.blocks import undisputed_blocks
 from gpuens.mcems.dendrogram import Dendrogram
 from gpuens.mcems.members import RULES, VIEWS, grow_trees
 from gpuens.mcems.meta import MetaClusters
@@ -62,7 +63,7 @@ def listed(clusters):
 def test_runs_are_the_nodes_and_duplicates_are_dropped(n, seed):
     linkages, trees = forest(n, seed)
     assert runs(trees[0]) == nodes(linkages[0])
-    found = listed(primary.primary_clusters(trees, np.zeros(n, int)))
+    found = listed(primary.primary_clusters(trees, np.zeros((3, n), int)))
     assert sorted(map(sorted, found)) == sorted(
         map(sorted, {*itertools.chain(*map(nodes, linkages))})
     )
@@ -112,7 +113,7 @@ def test_wide_data_keeps_its_distances_in_fewer_columns(backend):
 def test_similarity_by_hand(backend):
     """The nodes are {0,1}, {0,1,2} and all four: at β = 1/2 they give 1/4, 1/8 and 1/16."""
     tree = Dendrogram.from_scipy(hierarchy.single([[0], [1], [3], [9]]))
-    f = backend.to_host(primary.point_similarity([tree], np.zeros(4, int), 0.5))
+    f = backend.to_host(primary.point_similarity([tree], np.zeros((1, 4), int), 0.5))
     assert_allclose(7 * f, [[7, 7, 3, 1], [7, 7, 3, 1], [3, 3, 7, 1], [1, 1, 1, 7]], rtol=1e-6)
 
 
@@ -120,7 +121,7 @@ def test_similarity_by_hand(backend):
 def test_similarity_of_points_and_of_clusters(backend, beta, monkeypatch):
     monkeypatch.setattr(backend, "CHUNK_ITEMS", 3000)
     linkages, trees = forest(18)
-    blocks, expected = np.zeros(18, int), literal_similarity(linkages, beta)
+    blocks, expected = np.zeros((3, 18), int), literal_similarity(linkages, beta)
     f = primary.point_similarity(trees, blocks, beta)
     assert_allclose(backend.to_host(f), expected, rtol=1e-5, atol=1e-10)
     clusters = primary.primary_clusters(trees, blocks)
@@ -132,7 +133,7 @@ def test_similarity_of_points_and_of_clusters(backend, beta, monkeypatch):
 
 def test_meta_clusters_and_assignment(backend):
     linkages, trees = forest(18, seed=3)
-    blocks, f = np.zeros(18, int), literal_similarity(linkages, 0.3)
+    blocks, f = np.zeros((3, 18), int), literal_similarity(linkages, 0.3)
     clusters = primary.primary_clusters(trees, blocks)
     sets = listed(clusters)
     between = np.array([[f[np.ix_(a, b)].mean() for b in sets] for a in sets])
@@ -155,11 +156,25 @@ def test_nodes_that_span_what_all_trees_separate_are_left_out():
         Dendrogram.from_scipy(hierarchy.single(np.array(line)[:, None]))
         for line in ([0, 1, 5, 7, 99], [0, 5, 6, 8, 99])
     ]
-    blocks = primary.undisputed_blocks(trees, 3)
-    assert same_partition(blocks, [0, 0, 0, 0, 1])
+    blocks = undisputed_blocks(trees, 3)
+    assert same_partition(blocks.ravel(), [0, 0, 0, 0, 1] * 2)
     found = sorted(map(sorted, listed(primary.primary_clusters(trees, blocks))))
     assert found == [[0, 1], [0, 1, 2, 3], [1, 2], [1, 2, 3], [2, 3], [4]]
     assert primary.point_similarity(trees, blocks, 1.0)[4].tolist() == [0, 0, 0, 0, 1]
+
+
+def test_one_disputed_point_does_not_join_two_small_clusters(backend):
+    """Both trees see 40 points and two groups of 12, but point 64 lies between the groups."""
+    small = np.arange(12) ** 1.1
+    line = np.concatenate([np.arange(40) ** 1.1, 500 + small, 700 + small])
+    trees = [
+        Dendrogram.from_scipy(hierarchy.ward(np.append(line, stray)[:, None]))
+        for stray in (507.3, 707.3)
+    ]
+    blocks = undisputed_blocks(trees, 3)
+    f = primary.point_similarity(trees, blocks, 0.05)
+    labels = MetaClusters(primary.primary_clusters(trees, blocks), f, "average").assign(3).labels
+    assert same_partition(labels[:64], np.repeat([0, 1, 2], [40, 12, 12]))
 
 
 def test_link_scores_by_hand():
