@@ -1,20 +1,45 @@
 """The ``gpuens`` command."""
 
-import argparse
+import os
+import sys
+import warnings
 from collections.abc import Sequence
+from importlib import import_module
 
-from gpuens import __version__
-from gpuens.cli.demo import demo
-from gpuens.cli.info import info
+from gpuens.cli.arguments import build_parser
+from gpuens.cli.messages import tell
+
+# As a shell reports a process that SIGINT or SIGPIPE ended.
+_INTERRUPTED, _PIPE_CLOSED = 130, 141
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    parser = argparse.ArgumentParser(prog="gpuens", description="Clustering ensembles, fast.")
-    parser.add_argument("--version", action="version", version=f"gpuens {__version__}")
-    commands = parser.add_subparsers(title="commands", dest="command", required=True)
-    for command in demo, info:
-        summary = command.__doc__
-        commands.add_parser(command.__name__, help=summary, description=summary).set_defaults(
-            run=command
-        )
-    parser.parse_args(arguments).run()
+    options = build_parser().parse_args(arguments)
+    name = options.command.replace("-", "_")
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: tell(f"gpuens: warning: {message}")
+            getattr(import_module(f"gpuens.cli.{name}"), name)(options)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        tell("gpuens: interrupted")
+        sys.exit(_INTERRUPTED)
+    except BrokenPipeError:
+        _abandon_stdout()
+        sys.exit(_PIPE_CLOSED)
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        tell(f"gpuens: error: {place}{error.strerror or error}")
+        _abandon_stdout()
+        sys.exit(1)
+    except (ValueError, MemoryError, ImportError, RuntimeError) as error:
+        tell(f"gpuens: error: {str(error) or type(error).__name__}")
+        sys.exit(1)
+
+
+def _abandon_stdout() -> None:
+    """If it cannot take what is left, keep Python from trying again, aloud, at exit."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,5 +1,6 @@
 """``gpuens demo``."""
 
+from argparse import Namespace
 from time import perf_counter
 
 from sklearn.cluster import KMeans
@@ -10,8 +11,7 @@ from gpuens import backend
 from gpuens.estimators import ConsensusClustering
 
 
-def demo() -> None:
-    """Cluster scikit-learn's digits, beside plain k-means."""
+def demo(_options: Namespace) -> None:
     X, digits = load_digits(return_X_y=True)
     print(f"Back end: {backend.get_backend()} ({backend.active().describe()})")
     print(f"Data: {len(X):,} handwritten digits, {X.shape[1]} pixels each, into 10 clusters")

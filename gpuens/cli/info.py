@@ -1,15 +1,16 @@
 """``gpuens info``."""
 
 import platform
+from argparse import Namespace
 from importlib.metadata import distributions
 
 from gpuens import __version__, backend
 
 _REPORTED = ("numpy", "scipy", "scikit-learn", "numba", "pymetis", "pandas")
+_CUDA = ("cupy", "cuml")
 
 
-def info() -> None:
-    """Print versions, the back end, and why it was chosen."""
+def info(_options: Namespace) -> None:
     installed = {package.name: package.version for package in distributions()}
     lines = {
         "gpuens": __version__,
@@ -17,7 +18,7 @@ def info() -> None:
         "hardware": backend.active().describe(),
         "python": f"{platform.python_version()} on {platform.system()}",
         **{name: installed.get(name, "not installed") for name in _REPORTED},
-        **{name: version for name, version in installed.items() if str(name).startswith("cupy")},
+        **{name: version for name, version in installed.items() if str(name).startswith(_CUDA)},
     }
     for name, value in lines.items():
         print(f"{name:14}{value}")
