@@ -19,7 +19,6 @@ from gpuens.mcems.dendrogram import Dendrogram
 from gpuens.mcems.levels import choose_n_clusters, judge
 from gpuens.mcems.members import check_members, grow_trees
 from gpuens.mcems.meta import MetaClusters
-from gpuens.mcems.primary import point_similarity, primary_clusters
 from gpuens.mcems.sample import Sample, draw_sample, n_chosen_rows
 from gpuens.selection import check_selection
 from gpuens.solvers.linkage import Tree
@@ -147,7 +146,7 @@ class MCEMS(ClusterMixin, BaseEstimator):
         self.members_, self.selected_members_ = np.array(members), kept
         self.linkage_ = _log_linkage(tree.expanded(sample.point_of))
         self.cophenetic_correlation_ = _cophenetic_correlation(tree, sample)
-        validate_data(self, X if hasattr(X, "columns") else data, skip_check_array=True)
+        validate_data(self, X if hasattr(X, "shape") else data, skip_check_array=True)
         if self.n_clusters_ < wanted:
             warnings.warn(
                 f"X has only {self.n_clusters_} distinct rows, so there are that many clusters "
@@ -156,6 +155,11 @@ class MCEMS(ClusterMixin, BaseEstimator):
                 stacklevel=2,
             )
         return self
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
 
     def _check_options(self) -> None:
         check_number("beta", self.beta, 0, 1, open_low=True)
@@ -173,8 +177,7 @@ class MCEMS(ClusterMixin, BaseEstimator):
         if threshold is None and n_clusters == len(trees[0].order):
             return _all_apart(n_clusters)
         blocks = undisputed_blocks(trees, n_clusters if threshold is None else 1)
-        similarity = point_similarity(trees, blocks, float(self.beta))
-        meta = MetaClusters(primary_clusters(trees, blocks), similarity, self.linkage)
+        meta = MetaClusters(trees, blocks, float(self.beta), self.linkage)
         assignment = meta.assign(n_clusters) if threshold is None else meta.assign_at(threshold)
         return assignment.labels, meta.point_tree(assignment)
 

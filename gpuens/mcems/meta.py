@@ -5,11 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuens import backend
-from gpuens.backend import Array
 from gpuens.mcems.dendrogram import Dendrogram
-from gpuens.mcems.primary import PrimaryClusters, cluster_similarity
+from gpuens.mcems.primary import cluster_similarity, point_similarity, primary_clusters
 from gpuens.solvers.linkage import Tree, agglomerate
 from gpuens.validation import require_memory
+
+_TIE_BREAK = 1e-20
 
 
 class Assignment(NamedTuple):
@@ -27,16 +28,26 @@ class Assignment(NamedTuple):
 class MetaClusters:
     """The tree over the primary clusters."""
 
-    def __init__(self, clusters: PrimaryClusters, similarity: Array, linkage: str) -> None:
+    def __init__(
+        self, trees: list[Dendrogram], blocks: np.ndarray, beta: float, linkage: str
+    ) -> None:
+        n = blocks.shape[1]
+        self._clusters = clusters = primary_clusters(trees, blocks)
         require_memory(
-            4 * len(clusters) ** 2 + 8 * similarity.size,
+            (8 if linkage == "complete" else 4) * len(clusters) ** 2 + 16 * n**2,
             f"The similarity matrix of {len(clusters):,} primary clusters",
             "Lower keep or max_exact.",
         )
-        ones = backend.active().xp.ones(len(clusters), np.int64)
-        tree = agglomerate(cluster_similarity(clusters, similarity), ones, linkage)
-        self._clusters, self._similarity, self._levels = clusters, similarity, tree.similarity
-        self._tree = Dendrogram.from_scipy(tree.to_scipy())
+        self._similarity = point_similarity(trees, blocks, beta)
+        between = cluster_similarity(clusters, self._similarity)
+        if linkage == "complete":
+            # It is decided by the least similar pairs, where β^size has vanished. A β so near 1
+            # that nothing vanishes puts those in order, far below every true value.
+            ties = cluster_similarity(clusters, point_similarity(trees, blocks, 2 ** (-10 / n)))
+            ties *= _TIE_BREAK
+            between += ties
+        tree = agglomerate(between, backend.active().xp.ones(len(clusters), np.int64), linkage)
+        self._tree, self._levels = Dendrogram.from_scipy(tree.to_scipy()), tree.similarity
 
     def affinities(self, groups: np.ndarray) -> np.ndarray:
         """Meta-clusters by points: the mean, over the clusters, of the point's mean f to each."""

@@ -3,6 +3,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
@@ -117,6 +118,14 @@ def test_kinds_of_input_give_the_same_clusters_and_stay_unchanged():
         assert MCEMS(np.int64(3)).fit_predict(data).tolist() == expected
     model = MCEMS(3).fit(pd.DataFrame(X, columns=list("abc")))
     assert model.feature_names_in_.tolist() == list("abc")
+
+
+def test_wide_sparse_data():
+    X, y = blobs([20, 20, 20])
+    wide = scipy.sparse.hstack([X, scipy.sparse.random(60, 500, random_state=0)], format="csr")
+    model = MCEMS(3).fit(wide)
+    assert same_partition(model.labels_, y)
+    assert model.n_features_in_ == 503
 
 
 def test_representatives_find_a_small_cluster_that_the_draw_misses(fast_backend):

@@ -138,7 +138,7 @@ def test_meta_clusters_and_assignment(backend):
     sets = listed(clusters)
     between = np.array([[f[np.ix_(a, b)].mean() for b in sets] for a in sets])
     linkage = hierarchy.average(squareform(1 - between, checks=False))
-    meta = MetaClusters(clusters, primary.point_similarity(trees, blocks, 0.3), "average")
+    meta = MetaClusters(trees, blocks, 0.3, "average")
     for assignment, groups in [
         (meta.assign(3), hierarchy.cut_tree(linkage, 3)[:, 0]),
         (meta.assign_at(0.25), hierarchy.fcluster(linkage, 0.75, "distance")),
@@ -148,6 +148,14 @@ def test_meta_clusters_and_assignment(backend):
         scores = [to_clusters[assignment.groups == g].mean(axis=0) for g in range(len(set(groups)))]
         assert_allclose(meta.affinities(assignment.groups), scores, rtol=1e-5, atol=1e-9)
         assert assignment.labels.tolist() == np.argmax(scores, axis=0).tolist()
+
+
+def test_complete_linkage_orders_pairs_whose_similarity_has_vanished(backend):
+    """0.05 ** size is nothing for nodes of 15 points, which alone tell these groups apart."""
+    X = points(45) + 20 * np.eye(3)[np.arange(45) % 3]
+    trees = [Dendrogram.from_scipy(hierarchy.ward(X))]
+    meta = MetaClusters(trees, np.zeros((1, 45), int), 0.05, "complete")
+    assert same_partition(meta.assign(3).labels, np.arange(45) % 3)
 
 
 def test_nodes_that_span_what_all_trees_separate_are_left_out():
@@ -171,9 +179,7 @@ def test_one_disputed_point_does_not_join_two_small_clusters(backend):
         Dendrogram.from_scipy(hierarchy.ward(np.append(line, stray)[:, None]))
         for stray in (507.3, 707.3)
     ]
-    blocks = undisputed_blocks(trees, 3)
-    f = primary.point_similarity(trees, blocks, 0.05)
-    labels = MetaClusters(primary.primary_clusters(trees, blocks), f, "average").assign(3).labels
+    labels = MetaClusters(trees, undisputed_blocks(trees, 3), 0.05, "average").assign(3).labels
     assert same_partition(labels[:64], np.repeat([0, 1, 2], [40, 12, 12]))
 
 
