@@ -40,6 +40,7 @@ OPTION_CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "decay": partial(check_number, low=0, high=1),
     "linkage": partial(check_choice, choices=LINKAGE_RULES),
     "max_exact": partial(check_count, minimum=2),
+    "n_neighbors": check_count,
     "restarts": check_count,
     "steps": check_count,
     "theta": partial(check_number, low=0, high=1e6, open_low=True),
