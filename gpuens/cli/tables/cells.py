@@ -68,6 +68,10 @@ class Cells:
         return len(self.distinct) >= 0.9 * len(self)
 
     @property
+    def are_equally_long(self) -> bool:
+        return len(set(map(len, self.cells))) == 1
+
+    @property
     def rise(self) -> bool:
         try:
             return all(a < b for a, b in pairwise(float(c.replace(",", ".")) for c in self.cells))

@@ -106,14 +106,15 @@ def _refuse_suspects(columns: list[Column], ids: Column | None, holds_labels: bo
     unnamed_rows = ids is None or _is_row_counter(ids)
     for column in columns:
         top, leads = column.top, column is columns[0]
-        if column.name and names_ids(column.name) and top.whole_numbers and not holds_labels:
-            reason = "is named like an id, but its values repeat"
+        if column.name and names_ids(column.name) and not (top.are_text or holds_labels):
+            reason = "is named like an id, but holds repeats or fractions"
         elif len(top) < _TELLING_COUNT or not (top.whole_numbers and top.all_differ):
             continue
         elif top.count_up and (leads or len(top) >= 2 * _TELLING_COUNT):
             reason = "counts the rows"
         elif unnamed_rows and (
-            (leads and top.rise) or (len(whole) == 1 and (leads or len(top) >= _TELLING_DISTINCT))
+            (leads and (top.rise or top.are_equally_long or len(whole) <= (len(columns) + 1) // 2))
+            or (len(whole) == 1 and len(top) >= _TELLING_DISTINCT)
         ):
             reason = "has another whole number in each row, as ids do"
         else:

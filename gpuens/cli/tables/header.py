@@ -14,7 +14,13 @@ def is_header(first: list[str], rows: list[list[str]]) -> bool | None:
     # An id is as new to its column as a name is, so such columns have no say.
     voters = [at for at, column in enumerate(columns) if not _holds_ids(column)]
     top = Cells([first[at] for at in voters])
-    named = [is_text(first[at]) and first[at] not in columns[at].distinct for at in voters]
+    # Files that were joined end to end repeat their header, so a name may recur among numbers.
+    repeats = len(first) > 1 and Cells(first).all_differ and first in rows
+    named = [
+        is_text(first[at])
+        and (first[at] not in columns[at].distinct or (repeats and not columns[at].are_text))
+        for at in voters
+    ]
     corner, side = first[0], columns[0]
     if names_an_index(corner) and (side.count_up or _holds_ids(side) or (named and all(named[1:]))):
         return True
@@ -35,7 +41,9 @@ def is_header(first: list[str], rows: list[list[str]]) -> bool | None:
     has_fractions = not any(map(_lacks_fractions, below))
     if top.count_up and len(top) > 1:
         # The names that pandas gives to the columns of an array.
-        return True if has_fractions and len(top) > 2 else None
+        unseen = any(first[at] not in columns[at].distinct for at in voters)
+        written_as_names = _lacks_fractions(top) and (has_fractions or len(top) >= _TELLING_RUN)
+        return True if unseen and written_as_names else None
     stands_out = (
         (has_fractions and top.whole_numbers is not None and top.all_differ)
         or (len(top) >= _TELLING_RUN and top.rise and not all(row.rise for row in below))

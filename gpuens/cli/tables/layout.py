@@ -3,7 +3,6 @@
 from argparse import Namespace
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain
 from statistics import mode
 
 from gpuens.cli.messages import counted
@@ -26,11 +25,8 @@ class Layout:
     """Columns with no name and nothing in them, as a spreadsheet leaves around a table."""
 
 
-def find_layout(
-    records: Iterator[Line], options: Namespace, holds_labels: bool
-) -> tuple[Layout, Iterator[Line]]:
-    """The layout, and the records below the header."""
-    seen, top = _peek(records)
+def find_layout(records: Iterator[Line], options: Namespace, holds_labels: bool) -> Layout:
+    top = _top_rows(records)
     if not top:
         raise ValueError("The file has no rows.")
     rows = [[cell.strip() for cell in text.split(CELL)] for _, text in top]
@@ -51,13 +47,12 @@ def find_layout(
 
     cells = list(zip(*(below if has_header else [first, *below]), strict=True))
     columns = [Column(at, first[at] if has_header else None, Cells(cells[at])) for at in live]
-    layout = Layout(
+    return Layout(
         width,
         top[0] if has_header else None,
         assign_roles(columns, options, holds_labels),
         sorted(set(range(width)) - set(live)),
     )
-    return layout, chain(seen[seen.index(top[0]) + 1 :] if has_header else seen, records)
 
 
 def wrong_width(line: int, found: int, width: int, advice: str = "") -> ValueError:
@@ -67,17 +62,15 @@ def wrong_width(line: int, found: int, width: int, advice: str = "") -> ValueErr
     )
 
 
-def _peek(records: Iterator[Line]) -> tuple[list[Line], list[Line]]:
-    """The records taken, and those of them that are not blank."""
-    seen, top, n_cells = [], [], 0
+def _top_rows(records: Iterator[Line]) -> list[Line]:
+    top, n_cells = [], 0
     for record in records:
-        seen.append(record)
         if record[1].strip():
             top.append(record)
             n_cells += record[1].count(CELL) + 1
         if len(top) >= _TOP_ROWS or (len(top) >= _MIN_TOP_ROWS and n_cells >= _TOP_CELLS):
             break
-    return seen, top
+    return top
 
 
 def _align(
@@ -133,8 +126,12 @@ def _refuse_extra_headers(
     first: list[str], below: list[list[str]], live: list[int], line: int
 ) -> None:
     second, *rest = below
-    numeric = [at for at in live if rest and not any(is_text(row[at]) for row in rest)]
-    if len(numeric) > 1 and all(is_text(second[at]) for at in numeric):
+    worded = {at for at in live if is_text(second[at])}
+
+    def is_numeric(at: int) -> bool:
+        return bool(rest) and not any(is_text(row[at]) for row in rest)
+
+    if sum(map(is_numeric, worded)) > 1 and not any(map(is_numeric, set(live) - worded)):
         problem = "is followed by another row of text"
     elif not all(first[at] for at in live[1:]):
         problem = "leaves some columns without a name"

@@ -22,9 +22,10 @@ def read_samples(options: Namespace, holds_labels: bool = False) -> Samples:
             raise ValueError(f"Cannot read {suffix} files. Save the table as CSV, TSV or .npy.")
         if suffix == ".npy":
             return read_array(path, options, holds_labels)
-        opener = gzip.open if suffix == ".gz" else open
-        source = sys.stdin.fileno() if piped else path
-        with opener(source, "rt", encoding=options.encoding) as text:  # type: ignore[operator]
+        if suffix == ".gz":
+            with gzip.open(path, "rt", encoding=options.encoding) as text:
+                return read_text(text, options, holds_labels)
+        with open(sys.stdin.fileno() if piped else path, encoding=options.encoding) as text:
             return read_text(text, options, holds_labels)
     except UnicodeError as error:
         raise ValueError(

@@ -19,8 +19,8 @@ _DECIMAL_COMMA = re.compile(r"-?\d+,\d+\s*")
 _SPACES = re.compile("  +")
 
 
-def read_records(lines: Iterator[Line], separator: str | None) -> tuple[Iterator[Line], str]:
-    """The records below any opening comments, and the separator, which is found if not given."""
+def find_table(lines: Iterator[Line], separator: str | None) -> tuple[Iterator[Line], str]:
+    """The lines below any opening comments, and the separator, which is found if not given."""
     lines = dropwhile(lambda line: line[1].isspace(), lines)
     top = list(islice(lines, _SNIFFED_LINES))
     while top and top[-1][1].startswith("#") and len(top) < 1000 and (line := next(lines, None)):
@@ -43,14 +43,15 @@ def read_records(lines: Iterator[Line], separator: str | None) -> tuple[Iterator
             text[0] == "#" and (width == 1 or _width(text, separator) != width)
         )
 
-    return _split(chain(dropwhile(is_comment, top), lines), separator), separator
+    return chain(dropwhile(is_comment, top), lines), separator
 
 
-def _split(lines: Iterable[Line], separator: str) -> Iterator[Line]:
+def split(lines: Iterable[Line], separator: str, later: Iterable[Line] = ()) -> Iterator[Line]:
+    """The lines' records. A quoted cell that runs past the last line goes on into `later`."""
     lines = iter(lines)
     for number, text in lines:
         if '"' in text:
-            yield number, _unquote(number, text, lines, separator)
+            yield number, _unquote(number, text, chain(lines, later), separator)
         elif separator == " ":
             yield number, _SPACES.sub(" ", text.strip()).replace(" ", CELL)
         else:
@@ -80,7 +81,7 @@ def _unquote(number: int, text: str, later: Iterator[Line], separator: str) -> s
 
 def _width(text: str, separator: str) -> int:
     try:
-        return next(_split([(0, text)], separator))[1].count(CELL) + 1
+        return next(split([(0, text)], separator))[1].count(CELL) + 1
     except ValueError:
         return 0
 

@@ -43,6 +43,15 @@ class Numbers:
         self._decimal = decimal or {",": ".", ".": ","}.get(thousands or "")
         self._thousands = thousands
 
+    @property
+    def decimal(self) -> str:
+        return self._decimal or "."
+
+    def adopt(self, values: np.ndarray) -> np.ndarray | None:
+        """Numbers that pandas parsed, or None if their text must be looked at."""
+        mark_is_known = self._decimal is not None or values.dtype.kind == "i"
+        return values.astype(np.float64) if mark_is_known and np.isfinite(values).all() else None
+
     def __call__(self, block: str) -> np.ndarray:
         if not block.isascii():
             block = block.replace("−", "-").replace("\xa0", " ").replace("\u202f", " ")
@@ -50,7 +59,7 @@ class Numbers:
             block = re.sub(rf"(?<=\d){re.escape(self._thousands)}(?=\d{{3}}(?!\d))", "", block)
         self._decimal = self._decimal or self._find_decimal(block)
         try:
-            values = _parse(block, dtype=np.float64, decimal=self._decimal or ".").to_numpy()
+            values = _parse(block, dtype=np.float64, decimal=self.decimal).to_numpy()
         except ValueError:
             raise self._first_bad_cell(block) from None
         if not np.isfinite(values).all():
@@ -74,7 +83,7 @@ class Numbers:
         return mark
 
     def _first_bad_cell(self, block: str) -> CellError:
-        decimal = self._decimal or "."
+        decimal = self.decimal
         number = re.compile(rf"[-+]?(\d+\{decimal}?\d*|\{decimal}\d+)([eE][-+]?\d+)?", re.ASCII)
         for at, padded in enumerate(block.split(CELL)):
             cell = padded.strip(" \t")
@@ -100,6 +109,7 @@ def _advise(cell: str, decimal: str) -> str:
 class Labels:
     """Reads labels as small integers, -1 for none. 2, 2.0 and 2e0 are one label."""
 
+    decimal = "."
     _NUMBER = re.compile(r"[-+]?\d+([.,]\d*)?([eE][-+]?\d{1,3})?")
     # A spreadsheet's errors and accountants' negative numbers would pass for names of clusters.
     _MISHAP = re.compile(r"#[A-Z/0]+[!?]|-?[iI]nf|\(\d+\)|\d+-")
@@ -108,13 +118,21 @@ class Labels:
         self._codes: dict[str | Decimal, int] = {}
         self.has_empty_cells = False
 
+    def adopt(self, values: np.ndarray) -> np.ndarray | None:
+        """The labels of numbers that pandas parsed, or None if their text must be looked at."""
+        if values.dtype.kind != "i":
+            return None
+        which, distinct = pd.factorize(values.ravel("F"))
+        codes = np.array([self._code(str(value)) for value in distinct.tolist()], np.int32)
+        return codes[which].reshape(values.shape, order="F")
+
     def __call__(self, block: str) -> np.ndarray:
-        cells = _parse(block, dtype="category").array
-        codes = [self._code(text.strip()) for text in cells.categories.tolist()]
+        which, distinct = pd.factorize(_parse(block, dtype=object))
+        codes = [self._code(text.strip()) for text in distinct.tolist()]
         if None not in codes:
-            return np.array(codes, np.int32)[cells.codes]
-        at = int(np.argmax(np.array([code is None for code in codes])[cells.codes]))
-        cell = cells[at].strip()
+            return np.array(codes, np.int32)[which]
+        at = int(np.argmax(np.array([code is None for code in codes])[which]))
+        cell = distinct[which[at]].strip()
         if self._MISHAP.fullmatch(cell):
             raise CellError(at, f"{cell!r} is not a cluster label", "For no label, write NA or -1.")
         raise CellError(
