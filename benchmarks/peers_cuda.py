@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import groupby
 from typing import Any
 from unittest.mock import patch
 
@@ -46,8 +47,9 @@ def flash_kmeans_loop(X: Any, starts: list[Any], max_iter: int) -> list[Any]:
     import torch
     from flash_kmeans.kmeans_triton_impl import batch_kmeans_Euclid
 
-    points = torch.as_tensor(X, device="cuda")[None]
-    return [
-        batch_kmeans_Euclid(points, len(start), max_iter, 0.0, torch.as_tensor(start).cuda())[1][0]
-        for start in starts
-    ]
+    points, centres = torch.as_tensor(X, device="cuda"), []
+    for k, same in groupby(starts, len):
+        batch = torch.as_tensor(np.stack(list(same)), device="cuda")
+        copies = points.repeat(len(batch), 1, 1)
+        centres += batch_kmeans_Euclid(copies, k, max_iter, 0.0, batch)[1].unbind()
+    return centres

@@ -84,11 +84,10 @@ def wct(options: Any) -> None:
     print_table(_HEADER, (_row(name, time, *peer) for peer in peers.items()))
 
 
-def _starts(X: np.ndarray, runs: int, highest_k: int) -> list[np.ndarray]:
+def _starts(X: np.ndarray, steps: int, highest_k: int, repeats: int = 1) -> list[np.ndarray]:
     rng = np.random.default_rng(0)
-    return [
-        X[rng.choice(len(X), k, replace=False)] for k in np.linspace(2, highest_k, runs, dtype=int)
-    ]
+    ks = np.linspace(2, highest_k, steps, dtype=int).repeat(repeats)
+    return [X[rng.choice(len(X), k, replace=False)] for k in ks]
 
 
 def _our_kmeans(X: Any, starts: list[np.ndarray]) -> np.ndarray:
@@ -133,7 +132,8 @@ def _against_flash_kmeans() -> Iterator[list[Any]]:
         return
     for n, d, highest_k in (10**6, 32, 100), (10**6, 32, 1000), (200_000, 128, 100):
         host = _blobs(n, d)
-        X, starts = backend.active().to_device(host), _starts(host, 50, highest_k)
+        # flash-kmeans compiles once for each k, and batches the runs that share one.
+        X, starts = backend.active().to_device(host), _starts(host, 5, highest_k, repeats=10)
         results: dict[str, Any] = {}
         time = seconds(partial(_keep, results, "ours", _our_kmeans, X, starts))
         for precision in "tf32x3", "tf32":

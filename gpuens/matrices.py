@@ -6,6 +6,7 @@ import numpy as np
 
 from gpuens import backend
 from gpuens.backend import Array
+from gpuens.chunks import row_chunks
 from gpuens.table import LabelTable
 
 DEFAULT_DECAY = 0.8
@@ -100,10 +101,11 @@ def _splits(table: LabelTable) -> tuple[Array, Array]:
     part = table if fits.all() else table.take_members(small)
     counts = ops.overlap(part.labels, part.offsets, part.labels, part.offsets, table.weights)
     clusters = ops.to_device(np.flatnonzero(np.isin(ops.to_host(table.owners), small)))
-    for index, member in enumerate(small.tolist()):
-        pieces = counts[part.offsets[index] : part.offsets[index + 1]].astype(np.float64)
-        covered[clusters, member] = pieces.sum(axis=0)
-        spread[clusters, member] = _x_log_x(pieces).sum(axis=0)
+    belongs = (table.owners[clusters][:, None] == xp.arange(table.n_members)).astype(np.float64)
+    for rows in row_chunks(len(counts), 8 * len(counts)):
+        pieces = counts[rows].astype(np.float64)
+        covered[clusters[rows]] = pieces @ belongs
+        spread[clusters[rows]] = _x_log_x(pieces) @ belongs
 
     for done, p in enumerate(large.tolist()):
         for q in [*small.tolist(), *large[done:].tolist()]:

@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 from sklearn.utils import check_array
+from sklearn.utils.extmath import randomized_svd
 
 from gpuens import backend
 from gpuens.backend import Array
 
 # Asking the system costs more than allocating this much.
 _ALWAYS_FITS = 1 << 24
+SPARSE_AXES = 100
 
 
 def is_on_device(array: Any) -> bool:
@@ -77,13 +79,44 @@ def require_memory(n_bytes: float, what: str, advice: str, *, on_host: bool = Fa
         )
 
 
-def check_data(X: Any) -> Array:
-    """X as a finite 2-D array of numbers on the back end. This is its one trip to the device."""
+def sparse_axes(X: Any) -> np.ndarray | None:
+    """The leading right singular vectors that stand in for a wide sparse X; else None."""
+    if not scipy.sparse.issparse(X) or X.ndim != 2 or X.shape[1] <= SPARSE_AXES:
+        return None
+    return randomized_svd(_finite_sparse(X), SPARSE_AXES, n_iter=4, random_state=0)[2].T
+
+
+def _finite_sparse(X: Any) -> scipy.sparse.csr_array:
+    X = scipy.sparse.csr_array(
+        check_array(X, accept_sparse="csr", dtype=np.float64, ensure_all_finite=False)
+    )
+    if len(bad := np.flatnonzero(~np.isfinite(X.data))):
+        row = int(np.searchsorted(X.indptr, bad[0], "right")) - 1
+        raise _not_finite(X.data[bad[0]], repr(int(X.indices[bad[0]])), row)
+    return X
+
+
+def _not_finite(value: float, column: str, row: int) -> ValueError:
+    return ValueError(
+        f"X holds {'NaN' if np.isnan(value) else 'infinity'} in column {column}, first at row "
+        f"{row}. Fill in or drop such values."
+    )
+
+
+def check_data(X: Any, axes: Any = "auto") -> Array:
+    """X as a finite, dense 2-D array on the back end. This is its one trip to the device.
+
+    It is projected on ``axes``, by default its own `sparse_axes`.
+    """
+    axes = sparse_axes(X) if isinstance(axes, str) else axes
     if scipy.sparse.issparse(X):
-        raise TypeError(
-            "Sparse X is not supported. Reduce it first, as with sklearn's TruncatedSVD, "
-            "or pass X.toarray()."
-        )
+        X = _finite_sparse(X)
+        return backend.active().to_device(X.toarray() if axes is None else X @ axes)
+    X = _check_dense(X)
+    return X if axes is None else X @ backend.active().to_device(axes)
+
+
+def _check_dense(X: Any) -> Array:
     names = getattr(X, "columns", None)
     if is_on_device(X):
         X = backend.active().to_device(X)
@@ -100,11 +133,7 @@ def check_data(X: Any) -> Array:
     if X.dtype.kind == "f" and not (np.isfinite(float(X.min())) and np.isfinite(float(X.max()))):
         column = int(ops.xp.argmin(ops.xp.isfinite(X).all(axis=0)))
         row = int(ops.xp.argmin(ops.xp.isfinite(X[:, column])))
-        found = "NaN" if np.isnan(float(X[row, column])) else "infinity"
-        raise ValueError(
-            f"X holds {found} in column {_name(names, column)}, first at row {row}. "
-            f"Fill in or drop such values."
-        )
+        raise _not_finite(float(X[row, column]), _name(names, column), row)
     return X
 
 
@@ -120,8 +149,9 @@ def _numeric_host_array(X: Any, names: Any) -> np.ndarray:
         return check_array(
             X, dtype=None if keeps_type else np.float64, ensure_all_finite=False, input_name="X"
         )
-    except (ValueError, TypeError):
-        _name_text_column(X, names)
+    except (ValueError, TypeError) as error:
+        if "Complex" not in str(error):
+            _name_text_column(X, names)
         raise
 
 

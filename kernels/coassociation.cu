@@ -69,7 +69,7 @@ __device__ __forceinline__ void store_tile(const float (&share)[4][4], int n_lef
 
 // Two labels differ if any of their bits do: XOR and OR the planes, then count 32 members at once.
 template <bool HOLES>
-__global__ void __launch_bounds__(THREADS, HOLES ? 2 : 3)
+__global__ void __launch_bounds__(THREADS, HOLES || __CUDA_ARCH__ < 800 ? 2 : 4)
 count_matches(const unsigned* left, const unsigned* right, int n_left, int n_right, int n_members,
               int bits, bool mirror, float* out) {
     if (mirror && blockIdx.x < blockIdx.y) return;
@@ -88,7 +88,7 @@ count_matches(const unsigned* left, const unsigned* right, int n_left, int n_rig
         __syncthreads();
         for (int first = 0; first < staged; first += per_word) {
             unsigned differ[4][4] = {}, a[4], b[4];
-#pragma unroll 4
+#pragma unroll 2
             for (int bit = 0; bit < bits; ++bit) {
                 load4(&rows[first + bit][row], a);
                 load4(&columns[first + bit][column], b);
@@ -128,7 +128,7 @@ count_matches(const unsigned* left, const unsigned* right, int n_left, int n_rig
 // A match in a member earns the left sample's gain there, which must be 0 where it has no label.
 // The sum is divided by the votes of the members that labelled both samples.
 template <bool HOLES>
-__global__ void __launch_bounds__(THREADS, HOLES ? 2 : 3)
+__global__ void __launch_bounds__(THREADS, HOLES || __CUDA_ARCH__ < 800 ? 2 : 4)
 weigh_matches(const int* left, const int* right, const float* gains, const float* votes, int n_left,
               int n_right, int n_members, bool mirror, float* out) {
     if (mirror && blockIdx.x < blockIdx.y) return;

@@ -14,8 +14,9 @@ constexpr int LEFT_OUT = -1;
 
 // A warp packs 8 vectors. fragments[group][step][lane] is four words: the high halves of 4 features,
 // then the low halves. `sources` picks the vectors, with -1 for padding; without it they are in order.
+// `by_feature`, if given, receives the vectors transposed.
 __global__ void pack_fragments(const float* vectors, const int* sources, int n, int d, int n_slots,
-                               float sign, unsigned* fragments, float* half_norms) {
+                               float sign, unsigned* fragments, float* half_norms, float* by_feature) {
     const int64 group = global_thread() / WARP;
     if (group * GROUP >= n_slots) return;
     const int lane = threadIdx.x % WARP, steps = (d + DEPTH - 1) / DEPTH;
@@ -28,6 +29,7 @@ __global__ void pack_fragments(const float* vectors, const int* sources, int n, 
         for (int i = 0; i < 4; ++i) {
             const int feature = step * DEPTH + lane % 4 * 4 + i;
             const float value = source >= 0 && feature < d ? sign * vectors[source * d + feature] : 0.f;
+            if (by_feature && source >= 0 && feature < d) by_feature[(int64)feature * n + source] = sign * value;
             norm += value * value;
             high[i] = float_to_half(value);
             low[i] = float_to_half(value - half_to_float(high[i]));
@@ -44,16 +46,40 @@ struct Ranking {
     float best = FAR, second = FAR;
     int centre = 0;
 
-    __device__ __forceinline__ void offer(float score, int candidate) {
+    __device__ __forceinline__ bool offer(float score, int candidate) {
+        const bool wins = score < best;
         second = fminf(second, fmaxf(best, score));
-        if (score < best) centre = candidate;
+        if (wins) centre = candidate;
         best = fminf(best, score);
+        return wins;
     }
 
     __device__ __forceinline__ void share_with_lane(int distance) {
         const float other_second = __shfl_xor_sync(ALL_LANES, second, distance);
         offer(__shfl_xor_sync(ALL_LANES, best, distance), __shfl_xor_sync(ALL_LANES, centre, distance));
         second = fminf(second, other_second);
+    }
+};
+
+// Comparing costs more than the tensor cores' products. So a lane ranks only the lowest of its four
+// scores in each panel, keeps the winning panel's four, and ranks those at the end.
+struct PanelRanking {
+    Ranking panels;
+    float kept[4] = {FAR, FAR, FAR, FAR};
+
+    __device__ __forceinline__ void offer(const float (&scores)[4], int first_centre) {
+        if (panels.offer(fminf(fminf(scores[0], scores[1]), fminf(scores[2], scores[3])), first_centre))
+#pragma unroll
+            for (int i = 0; i < 4; ++i) kept[i] = scores[i];
+    }
+
+    __device__ __forceinline__ Ranking finish(int quarter) const {
+        Ranking centres;
+#pragma unroll
+        for (int i = 0; i < 4; ++i) centres.offer(kept[i], i / 2 * GROUP + i % 2);
+        centres.centre += panels.centre + 2 * quarter;
+        centres.second = fminf(centres.second, panels.second);
+        return centres;
     }
 };
 
@@ -131,7 +157,7 @@ assign(const float* __restrict__ points, const unsigned* __restrict__ point_frag
         const int before = point < n ? labels[(int64)member * n + point] : LEFT_OUT;
         const uint4* centres = reinterpret_cast<const uint4*>(centre_fragments) + (int64)start / GROUP * steps * WARP + lane;
         const float* half_norms = centre_half_norms + start + 2 * quarter;
-        Ranking ranks[4];
+        PanelRanking ranks[4];
 
         for (int base = 0; base < padded; base += PANELS * PANEL) {
             float scores[PANELS][2][2][4];
@@ -162,20 +188,21 @@ assign(const float* __restrict__ points, const unsigned* __restrict__ point_frag
             for (int panel = 0; panel < PANELS; ++panel) {
                 if (panel && base + panel * PANEL >= padded) break;
 #pragma unroll
-                for (int side = 0; side < 2; ++side)
-#pragma unroll
-                    for (int i = 0; i < 8; ++i)
-                        ranks[i / 2].offer(scores[panel][side][i / 4][i % 4], base + panel * PANEL + side * GROUP + i % 2);
+                for (int group = 0; group < 4; ++group) {
+                    const float *left = scores[panel][0][group / 2], *right = scores[panel][1][group / 2];
+                    const int at = group % 2 * 2;
+                    ranks[group].offer({left[at], left[at + 1], right[at], right[at + 1]}, base + panel * PANEL);
+                }
             }
         }
 
         Ranking mine;
 #pragma unroll
         for (int group = 0; group < 4; ++group) {
-            ranks[group].centre += 2 * quarter;
-            ranks[group].share_with_lane(1);
-            ranks[group].share_with_lane(2);
-            if (group == quarter) mine = ranks[group];
+            Ranking shared = ranks[group].finish(quarter);
+            shared.share_with_lane(1);
+            shared.share_with_lane(2);
+            if (group == quarter) mine = shared;
         }
 
         // The 1 covers values so small that their low halves underflow.
@@ -209,6 +236,36 @@ assign(const float* __restrict__ points, const unsigned* __restrict__ point_frag
                 if (from >= offset) atomicAdd(sums + from * d + f, -amount);
             }
         }
+    }
+}
+
+// A block moves one member's centres to their means, unless one of its clusters is empty. It reports
+// whether a label changed, whether a cluster is empty, and the sum of the squared moves.
+__global__ void move_centres(const double* sums, const double* counts, int d, const int* offsets,
+                             const bool* features, const int* members, int* changed, float* centres,
+                             double* report) {
+    __shared__ double partial[2][WARP];
+    const int64 member = members[blockIdx.x], first = offsets[member], last = offsets[member + 1];
+    auto block_sum = [&](double value, double (&by_warp)[WARP]) {
+        value = lane_sum(value);
+        if (threadIdx.x % WARP == 0) by_warp[threadIdx.x / WARP] = value;
+        __syncthreads();
+        return lane_sum(threadIdx.x % WARP < blockDim.x / WARP ? by_warp[threadIdx.x % WARP] : 0.0);
+    };
+    double empty = 0, moved = 0;
+    for (int64 centre = first + threadIdx.x; centre < last; centre += blockDim.x) empty += counts[centre] == 0;
+    empty = block_sum(empty, partial[0]);
+    for (int64 at = first * d + threadIdx.x; !empty && at < last * d; at += blockDim.x) {
+        const float mean = !features || features[member * d + at % d] ? sums[at] / counts[at / d] : 0;
+        moved += (mean - centres[at]) * (mean - centres[at]);
+        centres[at] = mean;
+    }
+    moved = block_sum(moved, partial[1]);
+    if (threadIdx.x == 0) {
+        report[3 * blockIdx.x] = changed[member];
+        report[3 * blockIdx.x + 1] = empty;
+        report[3 * blockIdx.x + 2] = moved;
+        changed[member] = 0;
     }
 }
 

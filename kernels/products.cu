@@ -1,4 +1,4 @@
-// Products with H, the 0/1 matrix of samples by clusters, read straight from the labels.
+// Products with sparse matrices. H, the 0/1 matrix of samples by clusters, is read from the labels.
 //
 // A thread takes one sample and one column, with neighbouring threads on neighbouring columns.
 
@@ -31,4 +31,18 @@ __global__ void sum_over_samples(const int* __restrict__ labels, const int* __re
         if (label >= 0)
             atomicAdd(reinterpret_cast<uint64*>(out) + (int64)(offsets[member] + label) * width + column, amount);
     }
+}
+
+// out = graph * values - minus, for a graph in compressed rows. `minus` may be null, or `out` itself.
+__global__ void sparse_product(const int* __restrict__ row_starts, const int* __restrict__ columns,
+                               const float* __restrict__ weights, int n,
+                               const float* __restrict__ values, int width, const float* minus, float* out) {
+    const int64 row = global_thread() / width;
+    const int column = global_thread() % width;
+    if (row >= n) return;
+    float sum = minus ? -minus[global_thread()] : 0.f;
+#pragma unroll 4
+    for (int edge = row_starts[row]; edge < row_starts[row + 1]; ++edge)
+        sum = fmaf(weights[edge], values[(int64)columns[edge] * width + column], sum);
+    out[global_thread()] = sum;
 }

@@ -1,14 +1,14 @@
 // Weighted connected triples: out[a][b] = sum over c of weight[c] * min(J[a][c], J[b][c]).
 //
 // A block owns a 128 x 128 tile on or above the diagonal and walks the centres c, 32 at a time, with
-// their rows of J in shared memory. A warp owns 8 rows and a lane 4 columns. J is mostly zeros, so
+// their rows of J in shared memory. A warp owns 4 rows and a lane 4 columns. J is mostly zeros, so
 // the warp votes on which of the 32 centres touch its row and visits only those.
 
 constexpr int TILE = 128;
-constexpr int THREADS = 512;
+constexpr int THREADS = 1024;
 constexpr int ROWS = TILE / (THREADS / WARP);
 
-__global__ void __launch_bounds__(THREADS, 2)
+__global__ void __launch_bounds__(THREADS, 1)
 sum_triples(const float* __restrict__ jaccard, const float* __restrict__ weights, int n,
             float* __restrict__ out) {
     if (blockIdx.x < blockIdx.y) return;
@@ -25,7 +25,7 @@ sum_triples(const float* __restrict__ jaccard, const float* __restrict__ weights
 #pragma unroll
         for (int row = 0; row < ROWS; ++row) links[row] = top + row < n && weight > 0 ? weight * own[row * n] : 0.f;
         __syncthreads();
-#pragma unroll 4
+#pragma unroll
         for (int step = 0; step < WARP; step += THREADS / TILE) {
             const int slot = step + threadIdx.x / TILE, column = side + threadIdx.x % TILE;
             centres[slot][threadIdx.x % TILE] = first + slot < n && column < n

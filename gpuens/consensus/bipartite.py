@@ -37,52 +37,55 @@ def _cluster_gram(table: LabelTable, row_factors: Array) -> Callable[[Array], Ar
     return lambda block: gram @ block
 
 
-def _spectral_cut(
-    table: LabelTable,
-    row_degrees: Array,
-    scales: Array,
-    extra: Callable[[Array], Array] | None = None,
-) -> Cut:
-    """Cut by the eigenvectors of S (Hᵀ D⁻¹ H + extra) S, with D the degrees and S the scales."""
-    xp = backend.active().xp
-    row_degrees = xp.maximum(row_degrees.astype(np.float64), 1e-30)
-    gram = _cluster_gram(table, table.row_weights / row_degrees)
-    scales = scales[:, None]
+class SpectralCut:
+    """A `Cut` by the eigenvectors of S (Hᵀ D⁻¹ H + extra) S: D the row degrees, S the scales."""
 
-    def multiply(block: Array) -> Array:
-        block = block * scales
-        return scales * (gram(block) + extra(block) if extra else gram(block))
+    def __init__(
+        self,
+        table: LabelTable,
+        row_degrees: Array,
+        scales: Array,
+        extra: Callable[[Array], Array] | None = None,
+    ) -> None:
+        self._table, self._scales, self._extra = table, scales[:, None], extra
+        self._row_degrees = backend.active().xp.maximum(row_degrees, 1e-30)
+        self._gram = _cluster_gram(table, table.row_weights / self._row_degrees)
 
-    def cut(k: int, rng: np.random.Generator) -> Array:
-        values, vectors = leading_eigenvectors(multiply, table.n_clusters, k, rng)
+    def _multiply(self, block: Array) -> Array:
+        block = block * self._scales
+        image = self._gram(block)
+        return self._scales * (image + self._extra(block) if self._extra else image)
+
+    def spectrum(self, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
+        return leading_eigenvectors(self._multiply, self._table.n_clusters, count, rng)
+
+    def __call__(self, k: int, rng: np.random.Generator) -> Array:
+        xp, table = backend.active().xp, self._table
+        values, vectors = self.spectrum(k, rng)
         # Directions with no eigenvalue have no counterpart among the samples.
         transfer = xp.where(values > 1e-6, 1 / xp.sqrt(xp.maximum(values, 1e-6)), 0)
-        embedding = table.sum_over_clusters(vectors * scales * transfer)
-        embedding /= row_degrees.astype(np.float32)[:, None]
+        embedding = table.sum_over_clusters(vectors * self._scales * transfer)
+        embedding /= self._row_degrees[:, None]
         return settle_unequal_borders(table, best_kmeans(embedding, k, rng, table.weights), k)
 
-    return cut
 
-
-def _bipartite_cut(table: LabelTable, edge_weights: Array) -> Cut:
-    xp = backend.active().xp
-    cluster_degrees = edge_weights * table.cluster_sizes
-    return _spectral_cut(
-        table, table.sum_over_clusters(edge_weights), edge_weights / xp.sqrt(cluster_degrees)
-    )
+def bipartite_cut(table: LabelTable, edge_weights: Array) -> SpectralCut:
+    """For the graph that links each sample to its clusters, by each cluster's weight."""
+    scales = backend.active().xp.sqrt(edge_weights / table.cluster_sizes)
+    return SpectralCut(table, table.sum_over_clusters(edge_weights), scales)
 
 
 @register()
 def ncut(table: LabelTable, rng: np.random.Generator) -> Cut:
     """The normalised cut of the co-association graph H Hᵀ."""
     degrees = table.sum_over_clusters(table.cluster_sizes)
-    return _spectral_cut(table, degrees, backend.active().xp.ones(table.n_clusters))
+    return SpectralCut(table, degrees, backend.active().xp.ones(table.n_clusters))
 
 
 @register()
 def hbgf(table: LabelTable, rng: np.random.Generator) -> Cut:
     """HBGF (Fern and Brodley 2004): a spectral cut of the graph linking samples to clusters."""
-    return _bipartite_cut(table, backend.active().xp.ones(table.n_clusters))
+    return bipartite_cut(table, backend.active().xp.ones(table.n_clusters))
 
 
 @register()
@@ -90,7 +93,7 @@ def lwgp(
     table: LabelTable, rng: np.random.Generator, *, theta: float = matrices.DEFAULT_THETA
 ) -> Cut:
     """LWGP (Huang, Wang and Lai 2018): as HBGF, with each link weighted by its cluster's ECI."""
-    return _bipartite_cut(table, matrices.cluster_reliability(table, theta))
+    return bipartite_cut(table, matrices.cluster_reliability(table, theta))
 
 
 @register()
@@ -112,4 +115,4 @@ def gpmgla(table: LabelTable, rng: np.random.Generator, *, alpha: float = 0.5) -
         return links @ ((links @ block) / link_degrees[:, None]) / weights[:, None]
 
     scales = weights / xp.sqrt(weights * table.cluster_sizes + link_degrees)
-    return _spectral_cut(table, table.sum_over_clusters(weights), scales, among_clusters)
+    return SpectralCut(table, table.sum_over_clusters(weights), scales, among_clusters)

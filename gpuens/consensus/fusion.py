@@ -12,9 +12,12 @@ from sklearn.exceptions import ConvergenceWarning
 from gpuens import backend
 from gpuens.backend import Array
 from gpuens.consensus import support
+from gpuens.consensus.canonical import number_by_appearance
+from gpuens.consensus.classifier import RowClassifier
 from gpuens.consensus.registry import check_method
 from gpuens.consensus.solution import Solution
 from gpuens.ensemble import Ensemble
+from gpuens.table import LabelTable
 from gpuens.validation import check_n_clusters, check_random_state, require_memory
 
 _PICKLE_FORMAT = 1
@@ -49,9 +52,10 @@ class Consensus:
 
     def __init__(self, recipe: _Recipe, n_clusters: Any) -> None:
         ensemble, self.method, _, _ = recipe.arguments
-        wanted = check_n_clusters(n_clusters, ensemble.n_samples)
+        wanted = 0 if n_clusters is None else check_n_clusters(n_clusters, ensemble.n_samples)
         self._recipe = recipe
         with recipe.resumed() as solution:
+            wanted = wanted or solution.natural_n_clusters()
             self.labels = solution.per_sample(solution.row_labels(wanted), -1)
             self.n_clusters = min(wanted, solution.table.n_rows)
         if self.n_clusters < wanted:
@@ -62,9 +66,21 @@ class Consensus:
                 stacklevel=3,
             )
 
-    def cut(self, n_clusters: int) -> "Consensus":
+    def cut(self, n_clusters: int | None) -> "Consensus":
         """The consensus with another number of clusters, reusing the matrices or the tree."""
         return Consensus(self._recipe, n_clusters)
+
+    @property
+    def ensemble(self) -> Ensemble:
+        """The members that were fused."""
+        return self._recipe.arguments[0]
+
+    def _classifier(self, table: LabelTable) -> RowClassifier:
+        """For new rows. ``table`` is the ensemble's, numbered as they will be, perhaps with no holes."""
+        with self._recipe.resumed() as solution:
+            firsts = number_by_appearance(solution.row_of, solution.table.n_rows)[1]
+            rows = table.take_rows(firsts, solution.table.weights)
+            return RowClassifier.learn(rows, self._row_labels(solution), self.n_clusters)
 
     def _row_labels(self, solution: Solution) -> Array:
         ops = backend.active()
@@ -78,6 +94,12 @@ class Consensus:
         with self._recipe.resumed() as solution:
             own = support.confidence(solution.table, self._row_labels(solution), self.n_clusters)
             return solution.per_sample(own, 0)
+
+    @cached_property
+    def stability(self) -> np.ndarray:
+        """Each cluster's mean confidence: 1 if no member's cluster crosses its border."""
+        slots = self.labels + 1
+        return np.bincount(slots, self.confidence)[1:] / np.bincount(slots)[1:]
 
     @cached_property
     def memberships(self) -> np.ndarray:
@@ -134,11 +156,13 @@ def combine(
     Parameters
     ----------
     ensemble : Ensemble, or a table of shape (n_samples, n_members)
-    n_clusters : int
+    n_clusters : int, optional
+        None picks the number from the ensemble's spectrum, whatever the method.
     method : str
         Spectral: ``"lwgp"``, ``"hbgf"``, ``"ncut"``, ``"gpmgla"``. Voting: ``"lmcla"``,
         ``"ecpcs_mc"``. Linkage: ``"eac"``, ``"weac"``, ``"lwea"``, ``"cts"``, ``"ecpcs_hc"``.
-        Balanced: ``"mcla"``, ``"cspa"``, ``"hgpa"``. ``"auto"`` is our best choice, now ``"lwgp"``.
+        Balanced: ``"mcla"``, ``"cspa"``, ``"hgpa"``. On a neighbour graph: ``"chameleon"``.
+        ``"auto"`` is our best choice, now ``"lwgp"``.
     random_state : int, NumPy generator or None
     **options
         The method's own; docs/methods.md lists them, with each method's cost and limits.

@@ -11,6 +11,7 @@ from gpuens import backend
 from gpuens.backend import Array
 from gpuens.consensus import support
 from gpuens.consensus.canonical import distinct_rows, number_by_appearance
+from gpuens.consensus.count import count_clusters
 from gpuens.consensus.hierarchical import TreeCut
 from gpuens.consensus.registry import METHODS, Cut
 from gpuens.consensus.representatives import choose_representatives
@@ -46,6 +47,9 @@ class Solution:
             if not self._is_exact:
                 table, nearest = choose_representatives(table, rows, rng)
         return self._method.prepare(table, rng, **self._options), nearest
+
+    def natural_n_clusters(self) -> int:
+        return count_clusters(self.table, np.random.default_rng([self._seed, 0]))
 
     def row_labels(self, k: int) -> Array:
         """Exactly min(k, rows) clusters of the distinct rows, numbered by first appearance."""

@@ -39,18 +39,21 @@ def coverage(table: LabelTable, labels: Array, n_clusters: int) -> Array:
 def memberships(table: LabelTable, shares: Array) -> Array:
     """Each row's mean co-association with each final cluster, scaled to sum to 1."""
     ties = table.sum_over_clusters(shares)
-    ties /= ties.sum(axis=1, keepdims=True)
+    ties /= backend.active().xp.maximum(ties.sum(axis=1, keepdims=True), 1e-30)
     return ties
+
+
+def own_membership(table: LabelTable, labels: Array, shares: Array) -> Array:
+    xp = backend.active().xp
+    own = xp.empty(table.n_rows, np.float32)
+    for rows, part in table.chunks(shares.shape[1]):
+        own[rows] = memberships(part, shares)[xp.arange(part.n_rows), labels[rows]]
+    return own
 
 
 def confidence(table: LabelTable, labels: Array, n_clusters: int) -> Array:
     """Each row's membership of its own cluster."""
-    xp = backend.active().xp
-    shares = coverage(table, labels, n_clusters)
-    own = xp.empty(table.n_rows, np.float32)
-    for rows, part in table.chunks(n_clusters):
-        own[rows] = memberships(part, shares)[xp.arange(part.n_rows), labels[rows]]
-    return own
+    return own_membership(table, labels, coverage(table, labels, n_clusters))
 
 
 def settle_unequal_borders(table: LabelTable, labels: Array, n_clusters: int) -> Array:

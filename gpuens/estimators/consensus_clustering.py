@@ -2,36 +2,64 @@
 
 from typing import Any, Self
 
+import numpy as np
 from sklearn.base import BaseEstimator, ClusterMixin
-from sklearn.utils.validation import validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
+from gpuens import backend
+from gpuens.backend import Array
+from gpuens.chunks import row_chunks
 from gpuens.consensus import combine
 from gpuens.consensus.registry import check_method
-from gpuens.generation import generate
-from gpuens.validation import check_data, check_n_clusters, check_random_state
+from gpuens.ensemble import Ensemble
+from gpuens.generation.members import as_ensemble, check_base, fit_members
+from gpuens.generation.plan import draw_plan
+from gpuens.progress import verbosity
+from gpuens.selection import check_selection, select
+from gpuens.validation import check_data, check_n_clusters, check_random_state, sparse_axes
 
 
 class ConsensusClustering(ClusterMixin, BaseEstimator):
-    """Cluster the data many times and fuse the runs into one answer.
+    """Cluster the data many times and fuse the runs into one answer that says how sure it is.
+
+    It runs `generate`, then `select` if asked, then `combine`. With the defaults, time and memory
+    are linear in the number of samples.
 
     Parameters
     ----------
-    n_clusters : int
-    n_members, base, k_range, sample_fraction, feature_fraction, max_fit_samples
+    n_clusters : int, optional
+        None picks the number from the ensemble.
+    n_members, base, k_range, sample_fraction, feature_fraction, max_fit_samples, n_jobs
         How the members are made; see `generate`.
+    selection : str, optional
+        Fuse only the members that this method of `select` keeps. With ``"hybrid"`` and a named
+        ``base``, ``k_range`` defaults to the published (2, 2 · ``n_clusters``).
+    keep : int or float
+        How many members ``selection`` keeps, as a count or a fraction.
     method : str
         The consensus function; see `combine`.
     method_params : dict, optional
         Its options.
     random_state : int, NumPy generator or None
+    verbose : bool or "auto"
+        ``"auto"`` shows progress on long work in a terminal or a notebook.
 
     Attributes
     ----------
     labels_ : ndarray of shape (n_samples,)
     confidence_ : ndarray of shape (n_samples,)
         From 0 to 1: how much of a sample's co-association goes to its own cluster.
+    memberships_ : ndarray of shape (n_samples, n_clusters_)
+        The same for every cluster, worked out when first read.
+    stability_ : ndarray of shape (n_clusters_,)
+        Each cluster's mean confidence.
     n_clusters_ : int
     ensemble_ : Ensemble
+        All the members, selected or not.
+    selected_members_ : ndarray of int
+        The members that were fused; best first under ``selection``.
+    consensus_ : Consensus
+        Its ``cut`` gives other numbers of clusters with no new fit.
     n_features_in_ : int
     feature_names_in_ : ndarray, if X had column names
 
@@ -39,8 +67,9 @@ class ConsensusClustering(ClusterMixin, BaseEstimator):
     --------
     >>> from sklearn.datasets import make_blobs
     >>> X, _ = make_blobs(300, centers=[[0, 0], [20, 0], [0, 20]], shuffle=False, random_state=0)
-    >>> ConsensusClustering(3, random_state=0).fit(X).labels_[::100].tolist()
-    [0, 1, 2]
+    >>> model = ConsensusClustering(3, random_state=0).fit(X)
+    >>> model.labels_[::100].tolist(), model.predict([[19, 1]]).tolist()
+    ([0, 1, 2], [1])
     """
 
     def __init__(
@@ -53,9 +82,13 @@ class ConsensusClustering(ClusterMixin, BaseEstimator):
         sample_fraction: float = 1.0,
         feature_fraction: float = 1.0,
         max_fit_samples: int | str | None = "auto",
+        n_jobs: int | None = None,
+        selection: str | None = None,
+        keep: float = 0.3,
         method: str = "auto",
         method_params: dict[str, Any] | None = None,
         random_state: Any = None,
+        verbose: bool | str = "auto",
     ) -> None:
         self.n_clusters = n_clusters
         self.n_members = n_members
@@ -64,30 +97,82 @@ class ConsensusClustering(ClusterMixin, BaseEstimator):
         self.sample_fraction = sample_fraction
         self.feature_fraction = feature_fraction
         self.max_fit_samples = max_fit_samples
+        self.n_jobs = n_jobs
+        self.selection = selection
+        self.keep = keep
         self.method = method
         self.method_params = method_params
         self.random_state = random_state
+        self.verbose = verbose
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Cluster X, of shape (n_samples, n_features). ``y`` is ignored."""
+        """Cluster X, of shape (n_samples, n_features). ``y`` is ignored.
+
+        A fit that fails or is interrupted leaves an earlier one in place.
+        """
         method, options = check_method(self.method, self.method_params or {})
+        check_base(self.base)
+        if self.selection is not None:
+            check_selection(self.selection, self.keep, self.n_members)
         rng = check_random_state(self.random_state)
-        data = check_data(X)
-        check_n_clusters(self.n_clusters, len(data))
-        ensemble = generate(
-            data,
-            self.n_members,
-            base=self.base,
-            n_clusters=self.n_clusters,
-            k_range=self.k_range,
-            sample_fraction=self.sample_fraction,
-            feature_fraction=self.feature_fraction,
-            max_fit_samples=self.max_fit_samples,
-            random_state=rng,
-        )
-        consensus = combine(ensemble, self.n_clusters, method=method, random_state=rng, **options)
-        self.confidence_ = consensus.confidence
+        with verbosity(self.verbose):
+            axes = sparse_axes(X)
+            data = check_data(X, axes)
+            plan = draw_plan(
+                data.shape, self.n_members, self.n_clusters, self._k_range(len(data)),
+                self.sample_fraction, self.feature_fraction, self.max_fit_samples, rng,
+            )  # fmt: skip
+            members, table = fit_members(data, self.base, plan, rng, self.n_jobs)
+            ensemble = fused = as_ensemble(table, plan)
+            selected = np.arange(ensemble.n_members)
+            if self.selection is not None:
+                selected = self._select(ensemble, data, rng)
+                fused, table = ensemble.subset(selected), table.take_members(selected)
+            consensus = combine(fused, self.n_clusters, method=method, random_state=rng, **options)
+            classifier, stability = consensus._classifier(table), consensus.stability
+
+        validate_data(self, X if hasattr(X, "shape") else data, skip_check_array=True)
+        self._axes, self._members, self._classifier = axes, members, classifier
+        self.ensemble_, self.selected_members_, self.consensus_ = ensemble, selected, consensus
         self.labels_, self.n_clusters_ = consensus.labels, consensus.n_clusters
-        self.ensemble_ = ensemble
-        validate_data(self, X if hasattr(X, "columns") else data, skip_check_array=True)
+        self.confidence_, self.stability_ = consensus.confidence, stability
         return self
+
+    def _k_range(self, n_samples: int) -> Any:
+        published = self.selection == "hybrid" and self.base != "auto"
+        if self.k_range is not None or self.n_clusters is None or not published:
+            return self.k_range
+        highest = 2 * check_n_clusters(self.n_clusters, n_samples)
+        return (2, highest) if 2 * highest <= n_samples else None
+
+    def _select(self, ensemble: Ensemble, data: Array, rng: np.random.Generator) -> np.ndarray:
+        k = self.n_clusters or combine(ensemble, random_state=rng).n_clusters
+        method = str(self.selection)
+        return select(ensemble, k, X=data, method=method, keep=self.keep, random_state=rng)
+
+    @property
+    def memberships_(self) -> np.ndarray:
+        check_is_fitted(self)
+        return self.consensus_.memberships
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The cluster of each new row, in the ids of ``labels_``, with no refit."""
+        return self.predict_with_confidence(X)[0]
+
+    def predict_with_confidence(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+        """As `predict`, and each row's confidence on the scale of ``confidence_``."""
+        check_is_fitted(self)
+        if not hasattr(X, "shape") or len(X.shape) != 2:
+            X = check_data(X, None)
+        validate_data(self, X, reset=False, skip_check_array=True)
+        data, ops = check_data(X, self._axes), backend.active()
+        labels, confidence = np.empty(len(data), np.int64), np.empty(len(data), np.float32)
+        for rows in row_chunks(len(data), self.ensemble_.n_members, min_rows=1 << 17):
+            table = self._members.label(data[rows]).take_members(self.selected_members_)
+            labels[rows], confidence[rows] = map(ops.to_host, self._classifier.classify(table))
+        return labels, confidence
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags

@@ -1,33 +1,51 @@
 """K-means members, fitted as one batch."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from gpuens import backend
 from gpuens.backend import Array
-from gpuens.backend.interface import LEFT_OUT, KMeansBatch
+from gpuens.backend.interface import LEFT_OUT, MAX_COORDINATE
 from gpuens.generation.plan import Plan
 from gpuens.solvers import lloyd
 from gpuens.solvers.frame import Frame
-from gpuens.table import LabelTable
 
 
-def kmeans_members(X: Array, plan: Plan, rng: np.random.Generator) -> LabelTable:
-    """The members' labels for every row; some of their clusters may be empty."""
+@dataclass(frozen=True, eq=False)
+class KMeansMembers:
+    frame: Frame
+    centres: np.ndarray
+    n_labels: np.ndarray
+    features: np.ndarray | None
+
+    def label(self, X: Array) -> Array:
+        ops = backend.active()
+        features = None if self.features is None else ops.to_device(self.features)
+        points, centres = self.frame.enter(X), ops.to_device(self.centres)
+        # New rows may lie outside the frame. Halving loses no bits, so no row's label depends on it.
+        while max(float(points.max()), -float(points.min())) > MAX_COORDINATE:
+            points, centres = points / 256, centres / 256
+        return lloyd.label(points, centres, self.n_labels, features)
+
+
+def fit_kmeans_members(
+    X: Array, plan: Plan, rng: np.random.Generator
+) -> tuple[KMeansMembers, Array]:
+    """The members and their labels for X."""
     ops = backend.active()
-    points = Frame.around(X, len(X)).enter(X)
-    kept, features = plan.sample_mask(), plan.feature_mask()
-
-    def batch_of(rows: Array) -> KMeansBatch:
-        seen = None if features is None else ops.to_device(features)
-        batch = lloyd.new_batch(points[rows], plan.n_clusters, features=seen)
-        if kept is not None:
-            batch.labels[~ops.to_device(kept[:, rows])] = LEFT_OUT
-        return batch
-
-    batch = batch_of(slice(None) if plan.fit_rows is None else plan.fit_rows)
+    rows = plan.fit_rows
+    sample = X if rows is None else X[rows]
+    frame, kept, features = (
+        Frame.around(sample, len(sample)),
+        plan.sample_mask(),
+        plan.feature_mask(),
+    )
+    seen = None if features is None else ops.to_device(features)
+    batch = lloyd.new_batch(frame.enter(sample), plan.n_clusters, features=seen)
+    if kept is not None:
+        batch.labels[ops.to_device(~(kept if rows is None else kept[:, rows]))] = LEFT_OUT
     start = lloyd.seed(batch, rng)
     centres = lloyd.iterate(batch, start, lloyd.DEFAULT_MAX_ITER, lloyd.DEFAULT_TOL)[1]
-    if plan.fit_rows is not None:
-        batch = batch_of(slice(None))
-        ops.assigner(batch).assign(centres, np.arange(len(plan.seeds)), tally=False)
-    return LabelTable(batch.labels, plan.n_clusters)
+    fitted = KMeansMembers(frame, ops.to_host(centres), plan.n_clusters, features)
+    return fitted, batch.labels if rows is None and kept is None else fitted.label(X)

@@ -12,6 +12,8 @@ from gpuens.validation import check_count, check_n_clusters, check_number
 _MAX_DEFAULT_K = 150
 _AUTO_FIT_SAMPLES = 50_000
 _FIT_SAMPLES_PER_CLUSTER = 50
+_LANDMARKS_PER_CLUSTER = 10
+_MAX_NARROWED_K = 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,9 +28,40 @@ class Plan:
     n_kept_features: int
     fit_rows: np.ndarray | None
     """The rows that members are fitted on before they label the rest; None means all."""
+    numbers: np.ndarray
+    """Each member's place in the whole ensemble."""
+    hint: int | None
+    default_k_range: tuple[int, int] | None
+    """Set if the user gave no range, so that a base may narrow it."""
+    landmark_seed: int | None
+    """Set if each base may choose how many rows to fit on."""
 
     def take(self, members: np.ndarray) -> Self:
-        return replace(self, n_clusters=self.n_clusters[members], seeds=self.seeds[members])
+        return replace(
+            self,
+            n_clusters=self.n_clusters[members],
+            seeds=self.seeds[members],
+            numbers=self.numbers[members],
+        )
+
+    def narrowed(self, beyond_hint: int) -> np.ndarray:
+        """Each member's k for a base that follows shapes without cutting them small."""
+        if self.default_k_range is None:
+            return self.n_clusters
+        low, high = self.default_k_range
+        high = min(high, max(2 * low, low + beyond_hint) if self.hint else _MAX_NARROWED_K)
+        return low + self.seeds % (high - low + 1)
+
+    def landmark_rows(self, all_up_to: int = 20_000, count: int = 10_000) -> np.ndarray | None:
+        """As `fit_rows`, for bases that cost more than linear time."""
+        if self.landmark_seed is None:
+            return self.fit_rows
+        share = self.n_kept_samples / self.n_samples
+        count = max(count, math.ceil(_LANDMARKS_PER_CLUSTER * self.n_clusters.max() / share))
+        if self.n_samples <= max(all_up_to, count):
+            return None
+        rng = np.random.default_rng(self.landmark_seed)
+        return np.sort(rng.choice(self.n_samples, count, replace=False))
 
     def sample_mask(self) -> np.ndarray | None:
         """Members by samples: which rows each member labels. None means all."""
@@ -66,7 +99,8 @@ def draw_plan(
     hint = 1 if n_clusters is None else check_n_clusters(n_clusters, n)
     low, high = _default_k_range(n, n_kept, hint) if k_range is None else _check_k_range(k_range)
 
-    if isinstance(max_fit_samples, str) and max_fit_samples == "auto":
+    automatic = isinstance(max_fit_samples, str) and max_fit_samples == "auto"
+    if automatic:
         n_fit = math.ceil(max(_AUTO_FIT_SAMPLES, _FIT_SAMPLES_PER_CLUSTER * high / share))
     else:
         n_fit = n if max_fit_samples is None else check_count("max_fit_samples", max_fit_samples)
@@ -86,6 +120,10 @@ def draw_plan(
         n_kept_samples=n_kept,
         n_kept_features=max(1, int(feature_share * d + 1e-9)),
         fit_rows=np.sort(rng.choice(n, n_fit, replace=False)) if n_fit < n else None,
+        numbers=np.arange(n_members),
+        hint=n_clusters,
+        default_k_range=(low, high) if k_range is None else None,
+        landmark_seed=int(rng.integers(2**31)) if automatic else None,
     )
 
 

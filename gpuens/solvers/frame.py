@@ -12,6 +12,7 @@ from gpuens.backend.interface import MAX_COORDINATE
 from gpuens.chunks import row_chunks
 
 _MEDIAN_ROWS = 255
+_FARTHEST = 2.0**50  # for rows that the frame was not made for; float32 can still square it
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,7 @@ class Frame:
         for rows in row_chunks(len(X), 16 * X.shape[1]):
             shifted = X[rows] - origin
             shifted *= self.scale
+            ops.xp.clip(shifted, -_FARTHEST, _FARTHEST, out=shifted)
             shifted += rounder
             shifted -= rounder
             points[rows] = shifted

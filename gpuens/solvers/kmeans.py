@@ -1,9 +1,11 @@
 """Many k-means runs in one batch."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+import scipy.sparse
 
 from gpuens import backend
 from gpuens.backend import Array
@@ -16,6 +18,7 @@ from gpuens.validation import (
     check_n_clusters,
     check_number,
     check_random_state,
+    is_on_device,
     require_memory,
 )
 
@@ -29,19 +32,27 @@ class KMeansResult:
     Attributes
     ----------
     labels : ndarray of shape (n_samples, n_runs)
+        Fetched from the GPU when first read, since that can take longer than the fit.
     centers : list of ndarray of shape (k, n_features)
     inertia : ndarray of shape (n_runs,)
         The sum of squared distances from samples to their centres.
     n_iter : ndarray of shape (n_runs,)
     """
 
-    labels: np.ndarray
+    _by_run: Array
     centers: list[np.ndarray]
     inertia: np.ndarray
     n_iter: np.ndarray
 
+    @cached_property
+    def labels(self) -> np.ndarray:
+        return (self._by_run.get() if is_on_device(self._by_run) else self._by_run).T
+
     def __repr__(self) -> str:
-        return f"KMeansResult({len(self.labels):,} samples, {len(self.centers):,} runs)"
+        return f"KMeansResult({self._by_run.shape[1]:,} samples, {len(self.centers):,} runs)"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return KMeansResult, (self.labels.T, self.centers, self.inertia, self.n_iter)
 
 
 def kmeans(
@@ -76,6 +87,11 @@ def kmeans(
     """
     max_iter, tol = check_count("max_iter", max_iter), check_number("tol", tol, 0, np.inf)
     rng = check_random_state(random_state)
+    if scipy.sparse.issparse(X):
+        raise TypeError(
+            "Sparse X is not supported by kmeans, whose centres are dense. Use "
+            "generate(X, base='kmeans'), or reduce X first, as with sklearn's TruncatedSVD."
+        )
     X = check_data(X)
     ks = np.array([check_n_clusters(k, len(X)) for k in np.array(n_clusters, object).ravel()])
     if not ks.size:
@@ -89,7 +105,7 @@ def kmeans(
     start = lloyd.seed(batch, rng) if given is None else frame.enter(ops.to_device(given))
     assigner, centres, n_iter = lloyd.iterate(batch, start, max_iter, tol)
     return KMeansResult(
-        labels=ops.to_host(batch.labels).T,
+        batch.labels,
         centers=np.split(frame.leave(ops.to_host(centres)), batch.offsets[1:-1]),
         inertia=lloyd.inertia(batch, assigner, centres) / frame.scale / frame.scale,
         n_iter=n_iter,
@@ -100,8 +116,8 @@ def _check_init(init: Any, ks: np.ndarray, n_features: int) -> np.ndarray | None
     if isinstance(init, str):
         check_choice("init, unless it is a list of centres,", init, ["k-means++"])
         return None
-    ops = backend.active()
-    starts = [ops.to_host(ops.to_device(centres, np.float64)) for centres in init]
+    with backend.use_backend("numpy"):
+        starts = [backend.active().to_device(centres, np.float64) for centres in init]
     if len(starts) != len(ks):
         raise ValueError(f"init needs one array of centres a run: {len(ks)}, not {len(starts)}.")
     for run, (centres, k) in enumerate(zip(starts, ks, strict=True)):

@@ -19,6 +19,14 @@ class Tree:
     right: np.ndarray
     similarity: np.ndarray
 
+    @classmethod
+    def from_scipy(cls, linkage: np.ndarray) -> "Tree":
+        leaf_in = list(range(len(linkage) + 1))
+        for side in linkage[:, 0].astype(np.int64).tolist():
+            leaf_in.append(leaf_in[side])
+        left, right = np.array(leaf_in)[linkage[:, :2].astype(np.int64).T]
+        return cls(left, right, 1 - linkage[:, 2])
+
     @property
     def n_leaves(self) -> int:
         return len(self.left) + 1

@@ -13,6 +13,7 @@ from gpuens.backend.interface import (
     offsets_of,
 )
 from gpuens.chunks import row_chunks
+from gpuens.progress import progress
 
 DEFAULT_MAX_ITER = 300
 DEFAULT_TOL = 1e-4
@@ -89,42 +90,28 @@ def iterate(
     Returns the assigner, the final centres and each member's number of iterations.
     """
     ops = backend.active()
-    xp = ops.xp
     sizes = np.diff(batch.offsets)
-    owners = np.repeat(np.arange(len(sizes)), sizes)
-    seen = None if batch.features is None else batch.features[ops.to_device(owners)]
-    if seen is not None:
-        centres = centres * seen
+    centres = centres.copy()
+    if batch.features is not None:
+        centres *= batch.features[ops.to_device(np.repeat(np.arange(len(sizes)), sizes))]
     threshold = tol * _mean_variance(batch.points) if tol else 0.0
     assigner = ops.assigner(batch)
-    n_iter = np.zeros(len(sizes), np.int64)
-    running = np.ones(len(sizes), bool)
-    unsettled = np.ones(len(sizes), bool)
+    n_iter, unsettled = np.zeros(len(sizes), np.int64), np.ones(len(sizes), bool)
+    running = np.arange(len(sizes))
 
-    while running.any():
-        changed = assigner.assign(centres, np.flatnonzero(running))
-        n_iter += running
-        # Only the running members' centres are worked on: late iterations have few.
-        live = np.flatnonzero(running[owners])
-        at = ops.to_device(live)
-        sums, counts, old = assigner.sums[at], assigner.counts[at], centres[at]
-        new, moves = _means(sums, counts, old, None if seen is None else seen[at])
-        # One transfer an iteration.
-        report = ops.to_host(xp.concatenate([moves, counts, changed.astype(np.float64)]))
-        moves, held, changed = np.split(report, [len(live), 2 * len(live)])
-        if not held.all():
-            for member in np.unique(owners[live[held == 0]]):
-                own = slice(*np.searchsorted(live, batch.offsets[member : member + 2]))
-                changed[member] += _refill(batch, assigner, centres, member, sums[own], counts[own])
-            new, moves = _means(sums, counts, old, None if seen is None else seen[at])
-            moves = ops.to_host(moves)
-        centres[at] = new
-        unsettled[running] = changed[running] > 0
-        moved = np.bincount(owners[live], moves, len(sizes))
-        running &= unsettled & (moved > threshold) & (n_iter < max_iter)
+    with progress("k-means", len(sizes), "runs") as advance:
+        while len(running):
+            changed, empty, moved = assigner.step(centres, running).T
+            for turn in np.flatnonzero(empty):
+                moved[turn] = _repair(batch, assigner, centres, running[turn])
+            n_iter[running] += 1
+            unsettled[running] = (changed > 0) | (moved > 0)
+            going = unsettled[running] & (moved > threshold) & (n_iter[running] < max_iter)
+            running = running[going]
+            advance(len(going) - len(running))
 
     if unsettled.any():
-        assigner.assign(centres, np.flatnonzero(unsettled), tally=False)
+        assigner.label(centres, np.flatnonzero(unsettled))
     return assigner, centres, n_iter
 
 
@@ -133,33 +120,30 @@ def _mean_variance(points: Array) -> float:
     return float(points[:: -(-len(points) // 16384)].var(axis=0).mean())
 
 
-def _means(sums: Array, counts: Array, old: Array, seen: Array | None) -> tuple[Array, Array]:
-    """New centres, where an empty cluster keeps its old one, and their squared moves."""
+def _repair(batch: KMeansBatch, assigner: Assigner, centres: Array, member: int) -> float:
+    """Move a member's centres, its worst-placed points going to its empty clusters.
+
+    Returns the sum of the squared moves. The assigner's totals stay as they are.
+    """
     xp = backend.active().xp
-    counts = counts[:, None]
-    new = xp.where(counts > 0, (sums / xp.maximum(counts, 1)).astype(np.float32), old)
-    if seen is not None:
-        new *= seen
-    return new, xp.square(new - old).sum(axis=1).astype(np.float64)
-
-
-def _refill(
-    batch: KMeansBatch, assigner: Assigner, centres: Array, member: int, sums: Array, counts: Array
-) -> int:
-    """Hand a member's worst-placed points to its empty clusters, in these copies of its totals."""
-    ops = backend.active()
-    xp = ops.xp
+    own = slice(*batch.offsets[member : member + 2].tolist())
+    sums, counts = assigner.sums[own].copy(), assigner.counts[own].copy()
     empty = xp.flatnonzero(counts == 0)
     residuals = assigner.residuals(centres, np.array([member]))[0]
     worst = xp.argpartition(-residuals, len(empty) - 1)[: len(empty)]
     worst = xp.sort(worst[residuals[worst] > 0])
     mass = xp.ones(len(worst)) if batch.weights is None else batch.weights[worst].astype(np.float64)
-    amounts = batch.points[worst] * mass[:, None]
-    homes = batch.labels[member][worst]
+    amounts, homes = batch.points[worst] * mass[:, None], batch.labels[member][worst]
     xp.add.at(sums, homes, -amounts)
     xp.add.at(counts, homes, -mass)
     sums[empty[: len(worst)]], counts[empty[: len(worst)]] = amounts, mass
-    return len(worst)
+    means = (sums / xp.maximum(counts, 1)[:, None]).astype(np.float32)
+    if batch.features is not None:
+        means *= batch.features[member]
+    means = xp.where(counts[:, None] > 0, means, centres[own])
+    moved = float(xp.square(means - centres[own]).sum())
+    centres[own] = means
+    return moved
 
 
 def inertia(batch: KMeansBatch, assigner: Assigner, centres: Array) -> np.ndarray:
@@ -173,3 +157,10 @@ def inertia(batch: KMeansBatch, assigner: Assigner, centres: Array) -> np.ndarra
             residuals = residuals * batch.weights
         totals.append(residuals.sum(axis=1, dtype=np.float64))
     return ops.to_host(ops.xp.concatenate(totals))
+
+
+def label(points: Array, centres: Array, n_clusters: np.ndarray, features: Array | None) -> Array:
+    """Each point's nearest centre in each member."""
+    batch = new_batch(points, n_clusters, features=features)
+    backend.active().assigner(batch).label(centres, np.arange(len(n_clusters)))
+    return batch.labels

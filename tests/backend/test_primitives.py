@@ -77,6 +77,6 @@ def test_a_launch_checks_its_arguments(cuda):
         with pytest.raises(
             TypeError, match="jaccard must be a C-contiguous device array of float32"
         ):
-            kernel.launch((1, 1), 512, wrong, weights, 4, square)
+            kernel.launch((1, 1), 1024, wrong, weights, 4, square)
     with pytest.raises(OverflowError):
-        kernel.launch((1, 1), 512, square, weights, np.int64(2**31), square)
+        kernel.launch((1, 1), 1024, square, weights, np.int64(2**31), square)

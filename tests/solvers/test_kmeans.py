@@ -148,7 +148,7 @@ def test_any_container_gives_the_same_clusters_and_is_not_changed(backend, conve
         (pd.DataFrame({"a": [1, 2], "id": ["x", "y"]}), {}, ValueError, "Column 'id'"),
         ([1, 2, 3], {}, ValueError, "2D array"),
         (np.empty((0, 2)), {}, ValueError, "0 sample"),
-        (scipy.sparse.eye_array(3), {}, TypeError, "Sparse"),
+        (scipy.sparse.eye_array(3), {}, TypeError, "Sparse X is not supported by kmeans"),
         (BLOBS, {"n_clusters": [91]}, ValueError, "n_clusters=91 .* n?.*90"),
         (BLOBS, {"n_clusters": [0]}, ValueError, "at least 1"),
         (BLOBS, {"n_clusters": [2.5]}, TypeError, "whole number"),

@@ -273,6 +273,27 @@ def _assign(
 
 
 @leaf
+def _move_centres(
+    members: np.ndarray,
+    problem: Any,
+    sums: np.ndarray,
+    counts: np.ndarray,
+    centres: np.ndarray,
+    report: np.ndarray,
+) -> None:
+    for turn, member in enumerate(members):
+        own, empty, moved = range(problem.offsets[member], problem.offsets[member + 1]), 0, 0.0
+        for c in own:
+            empty += counts[c] == 0
+        for c in own:
+            for f in range(0 if empty else centres.shape[1]):
+                mean = np.float32(sums[c, f] / counts[c]) * problem.seen[member, f]
+                moved += (mean - centres[c, f]) ** 2
+                centres[c, f] = mean
+        report[turn, 1], report[turn, 2] = empty, moved
+
+
+@leaf
 def _measure(
     start: int, stop: int, members: np.ndarray, problem: Any, centres: np.ndarray, out: np.ndarray
 ) -> None:
@@ -305,7 +326,16 @@ class _BoundedAssigner:
         self._packed = empty_panels(offsets, d)
         self.sums, self.counts = np.zeros((offsets[-1], d)), np.zeros(offsets[-1])
 
-    def assign(self, centres: np.ndarray, members: np.ndarray, tally: bool = True) -> np.ndarray:
+    def step(self, centres: np.ndarray, members: np.ndarray) -> np.ndarray:
+        report = np.zeros((len(members), 3))
+        report[:, 0] = self._assign(centres, members, tally=True)[members]
+        _move_centres(members, self._problem, self.sums, self.counts, centres, report)
+        return report
+
+    def label(self, centres: np.ndarray, members: np.ndarray) -> None:
+        self._assign(centres, members, tally=False)
+
+    def _assign(self, centres: np.ndarray, members: np.ndarray, tally: bool) -> np.ndarray:
         problem, packed = self._problem, self._packed
         n, d = problem.points.shape
         changed = np.zeros(len(problem.labels), np.int32)
@@ -347,6 +377,8 @@ def _share_out(members: np.ndarray, costs: np.ndarray, threads: int) -> tuple[li
     A thread takes whole members if there are enough, for then it can update their sums in place.
     """
     n_groups = max(1, min(threads, len(members) // 4))
+    if n_groups == 1:
+        return [members], threads
     groups: list[list[int]] = [[] for _ in range(n_groups)]
     loads = np.zeros(n_groups)
     for index in np.argsort(-costs):

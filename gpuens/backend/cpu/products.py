@@ -1,10 +1,10 @@
-"""Products with H, read straight from the labels."""
+"""Products with sparse matrices. H is read straight from the labels."""
 
 import numpy as np
 
 from gpuens.backend.cpu import simd
 from gpuens.backend.cpu.layout import panels_of
-from gpuens.backend.cpu.runtime import compiled, run_ranges
+from gpuens.backend.cpu.runtime import compiled, leaf, run_ranges
 
 _LANES = 16
 _SAMPLES = 256  # whose sums stay in the first-level cache while the members go by
@@ -73,3 +73,38 @@ def sum_over_samples(labels: np.ndarray, offsets: np.ndarray, values: np.ndarray
     out = np.zeros((offsets[-1], len(panels) * _LANES))
     run_ranges(_scatter, len(labels), 4 * labels.size * len(panels), labels, offsets, panels, out)
     return out[:, : values.shape[1]]
+
+
+@leaf
+def _multiply_rows(
+    start: int,
+    stop: int,
+    row_starts: np.ndarray,
+    columns: np.ndarray,
+    weights: np.ndarray,
+    values: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    width, zero = values.shape[1], simd.splat(np.float32(0), _LANES)
+    for row in range(start, stop):
+        first, last = row_starts[row], row_starts[row + 1]
+        for side in range(0, width, _LANES):
+            # Two running sums, so that one multiply need not wait for the last.
+            even, odd = simd.subtract(zero, simd.load(out, row * width + side, _LANES)), zero
+            for edge in range(first, last):
+                term = simd.load(values, columns[np.uintp(edge)] * width + side, _LANES)
+                even, odd = (
+                    odd,
+                    simd.multiply_add(simd.broadcast(weights, edge, _LANES), term, even),
+                )
+            simd.store(out, row * width + side, simd.add(even, odd))
+
+
+def sparse_product(
+    graph: tuple[np.ndarray, np.ndarray, np.ndarray], values: np.ndarray, minus: np.ndarray | None
+) -> np.ndarray:
+    if values.shape[1] % _LANES or not values.flags.c_contiguous:
+        raise ValueError(f"values must be C-contiguous, with a multiple of {_LANES} columns.")
+    out = np.zeros_like(values) if minus is None else minus
+    run_ranges(_multiply_rows, len(out), len(graph[1]) * values.shape[1] / 32, *graph, values, out)
+    return out

@@ -42,5 +42,5 @@ def jaccard(labels: Array, offsets: np.ndarray, weights: Array | None) -> Array:
 def sum_triples(jaccard: Array, weights: Array) -> Array:
     out = cupy.empty_like(jaccard)
     tiles = blocks(len(out), 128)
-    _TRIPLES.launch((tiles, tiles), 512, jaccard, weights, len(out), out)
+    _TRIPLES.launch((tiles, tiles), 1024, jaccard, weights, len(out), out)
     return out

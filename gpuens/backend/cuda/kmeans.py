@@ -3,13 +3,14 @@
 import cupy
 import numpy as np
 
-from gpuens.backend.cuda.runtime import Kernel, blocks, dense, multiprocessors
+from gpuens.backend.cuda.runtime import Kernel, blocks, dense, multiprocessors, to_host
 from gpuens.backend.interface import MAX_TRIALS, Array, KMeansBatch, pad_centres, score_tolerance
 
 _THREADS = 128
 _PANEL = _DEPTH = 16
 _PACK = Kernel("kmeans.cu", "pack_fragments")
 _ASSIGN = {steps: Kernel("kmeans.cu", f"assign<{steps}>") for steps in (0, 1, 2, 3, 4)}
+_MOVE = Kernel("kmeans.cu", "move_centres")
 _RESIDUALS = Kernel("kmeans.cu", "measure_residuals")
 _SEED = Kernel("seeding.cu", "seed_centres")
 
@@ -37,49 +38,72 @@ def seed_centres(
     return chosen
 
 
-def _pack(vectors: Array, sources: Array | None, n_slots: int, sign: int) -> tuple[Array, Array]:
-    n, d = vectors.shape
+def _fragment_buffers(n_slots: int, d: int) -> tuple[Array, Array]:
     fragments = cupy.empty((n_slots, blocks(d, _DEPTH) * _DEPTH), np.uint32)
-    half_norms = cupy.empty(n_slots, np.float32)
+    return fragments, cupy.empty(n_slots, np.float32)
+
+
+def _pack(
+    vectors: Array,
+    sources: Array | None,
+    sign: int,
+    out: tuple[Array, Array],
+    by_feature: Array | None,
+) -> None:
+    n_slots = len(out[0])
     _PACK.launch(
         blocks(n_slots * 4, _THREADS), _THREADS,
-        vectors, sources, n, d, n_slots, sign, fragments, half_norms,
+        vectors, sources, *vectors.shape, n_slots, sign, *out, by_feature,
     )  # fmt: skip
-    return fragments, half_norms
 
 
 class _TensorCoreAssigner:
     def __init__(self, batch: KMeansBatch) -> None:
         self._batch = batch
-        n, d = batch.points.shape
+        (n, d), n_centres = batch.points.shape, int(batch.offsets[-1])
         padded_offsets, sources = pad_centres(batch.offsets, _PANEL)
         self._offsets = dense(batch.offsets, np.int32)
         self._padded_offsets = dense(padded_offsets, np.int32)
         self._sources = dense(sources, np.int32)
-        self._packed_points = _pack(batch.points, None, blocks(n, 32) * 32, 1)
+        self._packed_points = _fragment_buffers(blocks(n, 32) * 32, d)
+        _pack(batch.points, None, 1, self._packed_points, None)
+        self._packed_centres = _fragment_buffers(len(sources), d)
+        self._by_feature = cupy.empty((d, n_centres), np.float32)
+        self._changed = cupy.zeros(len(batch.labels), np.int32)
         self._kernel = _ASSIGN.get(blocks(d, _DEPTH), _ASSIGN[0])
         self._blocks_to_fill = 16 * multiprocessors()
-        self.sums = cupy.zeros((int(batch.offsets[-1]), d), np.float64)
-        self.counts = cupy.zeros(len(self.sums), np.float64)
+        self.sums = cupy.zeros((n_centres, d), np.float64)
+        self.counts = cupy.zeros(n_centres, np.float64)
 
-    def _grid(self, n_threads: int, members: np.ndarray) -> tuple[int, int]:
+    def _grid(self, n_threads: int, members: Array) -> tuple[int, int]:
         """Split the members between blocks only as far as it takes to fill the device."""
         across = blocks(n_threads, _THREADS)
         return across, min(len(members), blocks(self._blocks_to_fill, across))
 
-    def assign(self, centres: Array, members: np.ndarray, tally: bool = True) -> Array:
+    def _assign(self, centres: Array, members: Array, sums: Array | None) -> None:
         batch = self._batch
         n, d = batch.points.shape
-        changed = cupy.zeros(len(batch.labels), np.int32)
+        _pack(centres, self._sources, -1, self._packed_centres, self._by_feature)
         self._kernel.launch(
             self._grid(n, members), _THREADS,
             batch.points, *self._packed_points, batch.weights, n, d,
-            dense(centres.T, np.float32), *_pack(centres, self._sources, len(self._sources), -1),
-            self._offsets, self._padded_offsets, len(centres), batch.features,
-            dense(members, np.int32), len(members), score_tolerance(d),
-            batch.labels, self.sums if tally else None, self.counts, changed,
+            self._by_feature, *self._packed_centres, self._offsets, self._padded_offsets,
+            len(centres), batch.features, members, len(members), score_tolerance(d),
+            batch.labels, sums, self.counts, self._changed,
         )  # fmt: skip
-        return changed
+
+    def label(self, centres: Array, members: np.ndarray) -> None:
+        self._assign(centres, dense(members, np.int32), None)
+
+    def step(self, centres: Array, members: np.ndarray) -> np.ndarray:
+        listed, report = dense(members, np.int32), cupy.empty((len(members), 3), np.float64)
+        self._assign(centres, listed, self.sums)
+        _MOVE.launch(
+            len(members), 512,
+            self.sums, self.counts, centres.shape[1], self._offsets, self._batch.features, listed,
+            self._changed, centres, report,
+        )  # fmt: skip
+        return to_host(report)
 
     def residuals(self, centres: Array, members: np.ndarray) -> Array:
         batch = self._batch

@@ -9,6 +9,7 @@ from gpuens.backend.interface import Array
 _THREADS = 256
 _OVER_CLUSTERS = Kernel("products.cu", "sum_over_clusters")
 _OVER_SAMPLES = Kernel("products.cu", "sum_over_samples")
+_SPARSE = Kernel("products.cu", "sparse_product")
 
 
 def sum_over_clusters(labels: Array, offsets: np.ndarray, values: Array) -> Array:
@@ -33,3 +34,10 @@ def sum_over_samples(labels: Array, offsets: np.ndarray, values: Array) -> Array
         dense(labels, np.int32), dense(offsets, np.int32), n_members, n, values, width, unit, out,
     )  # fmt: skip
     return out * unit
+
+
+def sparse_product(graph: tuple[Array, Array, Array], values: Array, minus: Array | None) -> Array:
+    n, width = values.shape
+    out = cupy.empty_like(values) if minus is None else minus
+    _SPARSE.launch(blocks(n * width, _THREADS), _THREADS, *graph, n, values, width, minus, out)
+    return out

@@ -55,6 +55,8 @@ def eigh(matrix: Array) -> tuple[Array, Array]:
 
 def dense(array: Any, dtype: Any) -> Array:
     """A C-contiguous device array of the given type."""
+    if isinstance(array, np.ndarray):
+        array = np.asarray(array, dtype, "C")
     return cupy.asarray(array, dtype=dtype, order="C")
 
 
@@ -63,6 +65,11 @@ def blocks(items: int, per_block: int) -> int:
 
 
 def multiprocessors() -> int:
+    return _multiprocessors(cupy.cuda.runtime.getDevice())
+
+
+@cache
+def _multiprocessors(device: int) -> int:
     return cupy.cuda.Device().attributes["MultiProcessorCount"]
 
 

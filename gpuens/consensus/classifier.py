@@ -1,0 +1,57 @@
+"""Placing new rows of labels in a consensus that is already made."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from gpuens import backend
+from gpuens.backend import Array
+from gpuens.consensus import support
+from gpuens.table import LabelTable
+
+# The chance of a member's cluster that no sample of a final cluster fell in.
+_UNSEEN = 1e-4
+
+
+@dataclass(frozen=True, eq=False)
+class RowClassifier:
+    """A row of labels seen before keeps its cluster. Any other gets the likeliest, by naive Bayes.
+
+    It holds NumPy arrays only, and each row's answer is independent of the others.
+    """
+
+    coverage: np.ndarray
+    known_keys: np.ndarray
+    known_labels: np.ndarray
+
+    @classmethod
+    def learn(cls, table: LabelTable, labels: Array, n_clusters: int) -> Self:
+        """From weighted rows and their final clusters, none of which may be -1."""
+        ops = backend.active()
+        keys, firsts = ops.xp.unique(_keys(table), return_index=True)
+        shares = support.coverage(table, labels, n_clusters)
+        return cls(*map(ops.to_host, (shares, keys, labels[firsts])))
+
+    def classify(self, table: LabelTable) -> tuple[Array, Array]:
+        """Each row's cluster and confidence: -1 and 0 where no member labels it."""
+        ops = backend.active()
+        xp = ops.xp
+        shares, known = ops.to_device(self.coverage), ops.to_device(self.known_keys)
+        keys = _keys(table)
+        places = xp.minimum(xp.searchsorted(known, keys), len(known) - 1)
+        labels = ops.to_device(self.known_labels)[places]
+        if len(new := xp.flatnonzero(known[places] != keys)):
+            labels[new] = support.vote(table.take_rows(new), xp.log(shares + _UNSEEN))
+        confidence = support.own_membership(table, labels, shares)
+        return xp.where(table.labels.max(axis=0) >= 0, labels, -1), confidence
+
+
+def _keys(table: LabelTable) -> Array:
+    """A 64-bit hash of each row. Stored models hold these, so it must never change."""
+    keys = backend.active().xp.zeros(table.n_rows, np.int64)
+    for member in range(table.n_members):
+        keys += table.labels[member]
+        keys *= 0x1E3779B97F4A7C15
+        keys ^= keys >> 29
+    return keys

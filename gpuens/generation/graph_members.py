@@ -1,0 +1,150 @@
+"""Spectral members: k-means on the embeddings of a few neighbour graphs that they share."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from gpuens import backend
+from gpuens.backend import Array
+from gpuens.backend.interface import LEFT_OUT
+from gpuens.generation.landmarks import LandmarkMembers, View
+from gpuens.generation.plan import Plan
+from gpuens.progress import progress
+from gpuens.solvers import lloyd
+from gpuens.solvers.frame import Frame
+from gpuens.solvers.graph_embedding import embed_graph
+from gpuens.solvers.neighbour_graphs import NeighbourGraphs
+from gpuens.solvers.projection import principal_axes
+
+MAX_AXES = 30
+_MAX_ITER = 30
+_LOW_DIMENSION = 3
+_LOW_DIMENSION_VARIANCE = 0.99
+_EMBEDDING_WIDTHS = 4
+
+
+class Recipe(NamedTuple):
+    graphs: Sequence[Callable[[NeighbourGraphs], csr_array]]
+    unit_rows: bool
+    """Unit-length rows favour parts of even size; plain eigenvectors favour the cleanest cuts."""
+    extra_clusters: int
+    """By default k runs from K to 2K, or to this many more than K."""
+
+
+PLAIN = Recipe([partial(NeighbourGraphs.self_tuned, k=10)], unit_rows=True, extra_clusters=4)
+# In a few dimensions distances measure density well, and gaps in it can be trusted.
+SHARP = Recipe(
+    [
+        partial(NeighbourGraphs.self_tuned, k=10),
+        partial(NeighbourGraphs.self_tuned, k=10, mutual=True),
+        partial(NeighbourGraphs.density_aware, k=10),
+        partial(NeighbourGraphs.fixed_width, k=15),
+    ],
+    unit_rows=False,
+    extra_clusters=12,
+)
+# In more, the ranks of neighbours mean more than their distances.
+ROBUST = Recipe(
+    [
+        partial(NeighbourGraphs.self_tuned, k=20),
+        partial(NeighbourGraphs.self_tuned, k=20, mutual=True),
+        partial(NeighbourGraphs.shared, k=15),
+        partial(NeighbourGraphs.shared, k=30, mutual=True),
+    ],
+    unit_rows=True,
+    extra_clusters=4,
+)
+
+
+def fit_graph_members(
+    X: Array, plan: Plan, rng: np.random.Generator, adaptive: bool
+) -> tuple[LandmarkMembers, Array]:
+    """The members and their labels for X. ``adaptive`` is the default recipe; else one graph."""
+    ops = backend.active()
+    rows = plan.landmark_rows()
+    sample = X if rows is None else X[rows]
+    frame = Frame.around(sample, len(sample))
+    framed = frame.enter(sample)
+    firsts, landmark_of = _distinct(ops.to_host(framed))
+    framed = framed[firsts]
+
+    view, points, recipe = View(frame), framed, PLAIN
+    if adaptive:
+        axes, shares = principal_axes(framed, MAX_AXES, rng)
+        recipe = SHARP if shares[:_LOW_DIMENSION].sum() >= _LOW_DIMENSION_VARIANCE else ROBUST
+        if X.shape[1] > MAX_AXES:
+            view, points = View(frame, ops.to_host(axes)), framed @ axes
+
+    ks = np.minimum(plan.narrowed(recipe.extra_clusters), len(points))
+    kept, features = plan.sample_mask(), plan.feature_mask()
+    if kept is not None:
+        kept = kept[:, firsts if rows is None else rows[firsts]]
+        kept |= (kept.sum(axis=1) < ks)[:, None]
+    labels = ops.xp.zeros((len(ks), len(points)), np.int32)
+    everyone = np.arange(len(ks))
+    # Members that see different features cannot share neighbours.
+    teams = [everyone] if features is None else everyone[:, None]
+    with progress("Spectral members", len(ks), "members") as advance:
+        for team in teams if len(points) > 1 else ():
+            seen = points if features is None else _columns(framed, features[team[0]])
+            graphs = NeighbourGraphs(seen)
+            for index, build in enumerate(recipe.graphs):
+                members = team[team % len(recipe.graphs) == index]
+                if len(members):
+                    embedding = embed_graph(build(graphs), int(ks[members].max()), rng)
+                    hidden = None if kept is None else ~kept[members]
+                    labels[members] = _cluster(embedding, ks[members], hidden, recipe, rng)
+                    advance(len(members))
+    fitted = LandmarkMembers(view, ops.to_host(points), ops.to_host(labels))
+    if rows is None:
+        return fitted, labels.take(ops.to_device(landmark_of), axis=1)
+    return fitted, fitted.label(X)
+
+
+def _columns(points: Array, mask: np.ndarray) -> Array:
+    ops = backend.active()
+    return points.take(ops.to_device(np.flatnonzero(mask)), axis=1)
+
+
+def _distinct(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Copies of a row would fill each other's neighbour lists, and leave the graph."""
+    as_bytes = (points + np.float32(0)).view(f"V{points.shape[1] * points.itemsize}")[:, 0]
+    return np.unique(as_bytes, return_index=True, return_inverse=True)[1:]
+
+
+def _cluster(
+    embedding: Array,
+    ks: np.ndarray,
+    hidden: np.ndarray | None,
+    recipe: Recipe,
+    rng: np.random.Generator,
+) -> Array:
+    """K-means on about the first k eigenvectors. Members of similar k share a batch."""
+    ops = backend.active()
+    xp = ops.xp
+    labels = xp.empty((len(ks), len(embedding)), np.int32)
+    distinct = np.unique(ks)
+    for similar in np.array_split(
+        distinct, min(len(distinct), _EMBEDDING_WIDTHS) if recipe.unit_rows else 1
+    ):
+        members = np.flatnonzero(np.isin(ks, similar))
+        points, features = embedding, None
+        if recipe.unit_rows:
+            points = embedding[:, : int(np.median(ks[members]))]
+            points = points / xp.maximum(
+                xp.sqrt(xp.square(points).sum(axis=1, keepdims=True)), 1e-30
+            )
+        else:
+            features = ops.to_device(np.arange(points.shape[1]) < ks[members, None])
+        points = Frame.around(points, len(points)).enter(points)
+        batch = lloyd.new_batch(points, ks[members], features=features)
+        if hidden is not None:
+            batch.labels[ops.to_device(hidden[members])] = LEFT_OUT
+        centres = lloyd.iterate(batch, lloyd.seed(batch, rng), _MAX_ITER, lloyd.DEFAULT_TOL)[1]
+        labels[members] = (
+            batch.labels if hidden is None else lloyd.label(points, centres, ks[members], features)
+        )
+    return labels
