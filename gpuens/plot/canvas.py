@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 # Okabe and Ito's colours, then some of Paul Tol's: both sets are made for colour-blind readers.
-_PALETTE = "0072B2 E69F00 009E73 CC79A7 56B4E9 D55E00 332288 F0E442 882255 999933 117733 AA4499"
+_PALETTE = "0072B2 E69F00 009E73 CC79A7 332288 D55E00 882255 56B4E9 999933 F0E442 117733 AA4499"
 _RGB = np.array([list(bytes.fromhex(code)) for code in _PALETTE.split()]) / 255
 BLUE, VERMILION = tuple(_RGB[0]), tuple(_RGB[5])
 GREY = (0.55, 0.55, 0.55)

@@ -14,7 +14,7 @@ from gpuens.ensemble import Ensemble
 from gpuens.stability.reference import PrincipalAxes
 from gpuens.table import LabelTable
 
-_LEAST_SHARE = 0.02
+_LEAST_SHARE = 0.035
 _PCA_AXES = 32
 
 
@@ -92,7 +92,7 @@ class Crown(NamedTuple):
     """The top of a tree. Its leaves are subtrees, numbered from left to right."""
 
     leaf_of: np.ndarray
-    """Each sample's leaf."""
+    """Each sample's leaf, or -1 if it is left out."""
     leaf_labels: np.ndarray
     """The commonest label under each leaf."""
     branches: np.ndarray
@@ -102,34 +102,39 @@ class Crown(NamedTuple):
 
 
 def crown(tree: np.ndarray, labels: np.ndarray, max_leaves: int) -> Crown:
-    """The last merges of a tree in SciPy's format, without recursion."""
+    """The last merges of a tree in SciPy's format, without recursion.
+
+    Unlabelled samples that join last, one by one, are left out: they would take every leaf.
+    """
     n = len(labels)
-    n_hidden = max(0, n - max_leaves)
     children = tree[:, :2].astype(np.int64)
+    is_stray = np.concatenate([labels < 0, np.zeros(n - 1, bool)])
+    n_merges = int(np.flatnonzero(~is_stray[children].any(axis=1)).max(initial=-1)) + 1
+    n_hidden = max(0, n_merges + 1 - max_leaves)
     top = np.arange(2 * n - 1)
     top[children[:n_hidden]] = np.arange(n, n + n_hidden)[:, None]
     while not np.array_equal(top, further := top[top]):
         top = further
 
-    leaves, stack = [], [2 * n - 2]
+    leaves, stack = [], [n + n_merges - 1 if n_merges else int(labels.argmax())]
     while stack:
         node = stack.pop()
         if node < n + n_hidden:
             leaves.append(node)
         else:
             stack.extend(children[node - n, ::-1].tolist())
-    positions = np.empty(2 * n - 1, np.int64)
+    positions = np.full(2 * n - 1, -1)
     positions[leaves] = np.arange(len(leaves))
     leaf_of = positions[top[:n]]
     width = int(labels.max()) + 2
-    cells, counts = np.unique(leaf_of * width + labels + 1, return_counts=True)
+    cells, counts = np.unique((leaf_of * width + labels + 1)[leaf_of >= 0], return_counts=True)
     leaf_labels = np.empty(len(leaves), np.int64)
     cells = cells[np.argsort(counts, kind="stable")]
     leaf_labels[cells // width] = cells % width - 1  # the last write, the commonest, stays
 
     nodes = {node: (float(x), 0.0, leaf_labels[x]) for x, node in enumerate(leaves)}
     branches, branch_labels = [], []
-    for merge in range(n_hidden, n - 1):
+    for merge in range(n_hidden, n_merges):
         left, right = (nodes[child] for child in children[merge])
         middle, height = (left[0] + right[0]) / 2, tree[merge, 2]
         for x, y, label in left, right:

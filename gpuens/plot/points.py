@@ -14,6 +14,10 @@ if TYPE_CHECKING:
 
 _MAX_NUMBERED_CLUSTERS = 50
 _FAINTEST = 0.12
+# Clusters below this share are drawn last, on top of the rest.
+_RARE = 0.01
+# The least distance between two clusters' numbers, as a share of the plot.
+_NUMBER_ROOM = 0.06
 _KEY_LEVELS = (1, 0.75, 0.5, 0.25)
 
 
@@ -47,6 +51,8 @@ def scatter(
     rows = layout.shown_rows(source.labels, limit)
     # Shuffled, so that no cluster is painted over another for coming later in the file.
     rows = np.random.default_rng(0).permutation(rows)
+    rare = (np.bincount(source.labels + 1) < _RARE * n)[source.labels[rows] + 1]
+    rows = np.concatenate([rows[~rare], rows[rare]])
     labels, confidence = source.labels[rows], source.confidence
     points, names = _plane(data[backend.active().to_device(rows)], labels, X)
     strengths = np.ones(len(rows)) if confidence is None else confidence[rows]
@@ -90,15 +96,24 @@ def _faded(colours: np.ndarray, strengths: Any) -> np.ndarray:
 
 
 def _number_clusters(ax: "Axes", points: np.ndarray, labels: np.ndarray) -> None:
-    """So that colour is not the only cue. Each sits by the point nearest its cluster's median."""
+    """So that colour is not the only cue. Each sits by a central point, if one has room."""
     from matplotlib.patheffects import withStroke
 
-    clusters = np.unique(labels)
+    clusters, sizes = np.unique(labels, return_counts=True)
+    if not 0 < len(clusters) <= _MAX_NUMBERED_CLUSTERS:
+        return
+    spans = np.ptp(points, axis=0)
+    scaled = points / np.where(spans > 0, spans, 1)
+    free = np.ones(len(points), bool)
     halo = [withStroke(linewidth=2.5, foreground="white")]
-    for cluster in clusters if len(clusters) <= _MAX_NUMBERED_CLUSTERS else ():
-        own = points[labels == cluster]
-        place = own[np.abs(own - np.median(own, axis=0)).sum(axis=1).argmin()]
-        ax.annotate(
-            str(cluster), place, (3, 3), textcoords="offset points",
-            color="black", weight="bold", path_effects=halo,
-        )  # fmt: skip
+    # The smallest have the fewest places to choose from.
+    for cluster in clusters[np.argsort(sizes, kind="stable")]:
+        own = labels == cluster
+        if len(places := np.flatnonzero(own & free)):
+            offsets = np.abs(scaled[places] - np.median(scaled[own], axis=0))
+            place = places[offsets.sum(axis=1).argmin()]
+            free &= np.abs(scaled - scaled[place]).max(axis=1) >= _NUMBER_ROOM
+            ax.annotate(
+                str(cluster), points[place], (3, 3), textcoords="offset points",
+                color="black", weight="bold", path_effects=halo,
+            )  # fmt: skip

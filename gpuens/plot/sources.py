@@ -16,12 +16,11 @@ class Source:
 
     def __init__(self, result: Any, k: int | None) -> None:
         self.note = ""
-        self._ensemble: Ensemble | None = None
         if isinstance(result, KChoice):
             if k is None and result.best_k == 1:
                 # One cluster would draw a blank; the runner-up shows why it was not enough.
                 k, self.note = int(result.table["score"].idxmax()), " (no k stands out)"
-            self._ensemble, result = result.ensemble(k), result.consensus(k)
+            result = result.consensus(k)
         elif isinstance(result, Consensus):
             result = result if k is None else result.cut(k)
         elif not isinstance(result, BaseEstimator):
@@ -58,7 +57,7 @@ class Source:
 
     @property
     def ensemble(self) -> Ensemble:
-        ensemble = self._ensemble or self._part("ensemble")
+        ensemble = self._part("ensemble")
         if ensemble is None:
             raise TypeError(
                 f"This plot needs an ensemble, and {type(self._result).__name__} keeps none. "

@@ -21,9 +21,9 @@ def dendrogram(
     *,
     ax: "Axes | None" = None,
     names: Any = None,
-    max_leaves: int = 40,
+    max_leaves: int = 30,
 ) -> "Axes":
-    """The top of the consensus tree, coloured by cluster.
+    """The top of the consensus tree, coloured by cluster. Samples with no label are left out.
 
     Parameters
     ----------
@@ -47,10 +47,11 @@ def dendrogram(
         names = canvas.check_names(names, len(labels), "sample")
     if tree is None:
         tree = average_linkage(source.ensemble, 1, 0).linkage
-        title += ", on average linkage of the co-association"
+        title += ", on an average-linkage tree"
     assert tree is not None
     top = layout.crown(tree, labels, max(limit, int(labels.max()) + 1))
-    sizes = np.bincount(top.leaf_of)
+    shown = np.flatnonzero(top.leaf_of >= 0)
+    _, firsts, sizes = np.unique(top.leaf_of[shown], return_index=True, return_counts=True)
     places = np.arange(len(sizes))
 
     ax = canvas.axes_for(ax)
@@ -62,11 +63,10 @@ def dendrogram(
     ax.autoscale_view()
     ax.set(title=title, xlabel="Sample, or (size of subtree)", ylabel="Height", xticks=[])
     if len(sizes) <= _MAX_NAMED_LEAVES:
-        samples = np.unique(top.leaf_of, return_index=True)[1]
         texts = [
             f"({size:,})" if size > 1 else str(sample) if names is None else names[sample]
-            for sample, size in zip(samples, sizes, strict=True)
+            for sample, size in zip(shown[firsts], sizes, strict=True)
         ]
-        font = min(9, 360 / len(sizes))
+        font = min(9, 270 / len(sizes))
         ax.set_xticks(places, texts, rotation=90, fontsize=font, **canvas.PLAIN)
     return ax

@@ -42,8 +42,14 @@ def distribution(table: LabelTable) -> tuple[np.ndarray, float]:
     return np.cumsum(counts) / n_pairs, 1 - float(total) / n_pairs
 
 
+def pac_of(cdfs: np.ndarray) -> np.ndarray:
+    """The share of pairs whose co-association is above 0.1 and at most 0.9, a CDF a row."""
+    low, high = (round(bound * CDF_STEPS) for bound in AMBIGUOUS)
+    return cdfs[:, high] - cdfs[:, low]
+
+
 def ambiguous_share(table: LabelTable) -> float:
-    """PAC: the share of pairs whose co-association is above 0.1 and at most 0.9."""
+    """PAC of a small table, without the cost of its CDF."""
     xp = backend.active().xp
     n = table.n_rows
     shares = _shares(table, table.labels, table.labels)

@@ -9,8 +9,7 @@ from gpuens import backend
 from gpuens.backend import Array
 from gpuens.chunks import row_chunks
 from gpuens.solvers.frame import Frame
-
-_POWER_STEPS = 2
+from gpuens.solvers.projection import principal_axes
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,20 +26,20 @@ class PrincipalAxes:
 
     @classmethod
     def of(cls, X: Array, rows: Array, max_axes: int, rng: np.random.Generator) -> Self:
-        """All the axes if there are at most ``max_axes``, else about the leading ones."""
+        """The leading ``max_axes``, or all that there are."""
         ops = backend.active()
         xp = ops.xp
         frame = Frame.around(X, len(X))
         points = frame.enter(X[rows])
         centre = points.mean(axis=0, dtype=np.float64).astype(np.float32)
         points -= centre
-        n, d = points.shape
-        span = None if d <= min(n, max_axes) else _row_span(points, max_axes, rng)
-        scores = (points if span is None else points @ span).astype(np.float64)
-        values, vectors = ops.eigh(scores.T @ scores)
-        directions = xp.ascontiguousarray(vectors[:, ::-1][:, : n - 1], np.float32)
-        lengths = xp.sqrt(xp.maximum(values[::-1][: n - 1], 0)).astype(np.float32)
-        return cls(frame, centre, directions if span is None else span @ directions, lengths, n)
+        span = principal_axes(points, min(max_axes, len(points) - 1), rng)[0]
+        # Once more in float64, for float32 leaves the narrow axes correlated.
+        scores = (points @ span).astype(np.float64)
+        values, turn = ops.eigh(scores.T @ scores)
+        directions = span @ xp.ascontiguousarray(turn[:, ::-1], np.float32)
+        lengths = xp.sqrt(xp.maximum(values[::-1], 0)).astype(np.float32)
+        return cls(frame, centre, directions, lengths, len(points))
 
     def project(self, X: Array) -> Array:
         """The rows' float32 coordinates along the axes."""
@@ -62,20 +61,7 @@ class PrincipalAxes:
         data look more clustered than real noise. Orthonormal columns keep them exactly, which
         makes the Gaussian cloud a rotation test (Langsrud 2005).
         """
-        ops = backend.active()
         shape = self.n_rows, len(self.lengths) + 1
         noise = (rng.random if uniform else rng.standard_normal)(shape, np.float32)
         noise[:, 0] = 1  # what is orthogonal to this column has mean 0
-        return ops.xp.linalg.qr(ops.to_device(noise))[0][:, 1:] * self.lengths
-
-
-def _row_span(points: Array, max_axes: int, rng: np.random.Generator) -> Array:
-    """An orthonormal basis of the rows, or of their leading part by subspace iteration."""
-    ops = backend.active()
-    qr = ops.xp.linalg.qr
-    if len(points) <= max_axes:
-        return qr(points.T)[0]
-    span = ops.to_device(rng.standard_normal((points.shape[1], max_axes), np.float32))
-    for _ in range(_POWER_STEPS):
-        span = qr(points.T @ qr(points @ span)[0])[0]
-    return span
+        return backend.active().to_device(np.linalg.qr(noise)[0][:, 1:].copy()) * self.lengths

@@ -54,8 +54,10 @@ class KChoice:
 
         ``area`` is under the consensus CDF, ``delta_area`` its relative change from the previous
         row, and ``pac`` the share of ambiguous pairs. ``null_pac`` and ``null_pac_sd`` are the
-        Gaussian references'. ``gap`` is the log of how much tighter the clusters are than theirs.
-        ``best_k`` has the highest ``score`` among the rows whose ``p_value`` is small enough.
+        Gaussian references', and ``gap`` is the log of how much better the clusters fit than
+        theirs. ``p_gaussian`` and ``p_uniform`` test that fit against each kind of reference, and
+        ``score`` is the gap discounted for instability. docs/choosing-k.md gives the rule that
+        leads from these to ``best_k``.
         """
         import pandas as pd
 
