@@ -91,7 +91,7 @@ def larger(options: Any) -> None:
 
 
 def held_out(options: Any) -> None:
-    """ARI on problems that took no part in tuning: other rows and some classes of those sets"""
+    """ARI on problems that took no part in tuning: random classes of those sets' last rows"""
     rng = np.random.default_rng(0)
 
     def problems() -> Sets:
