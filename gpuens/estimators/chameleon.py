@@ -88,8 +88,8 @@ class Chameleon(ClusterMixin, BaseEstimator):
         n_neighbors: int | None = None,
         affinity: str = "euclidean",
         alpha: float = DEFAULT_ALPHA,
-        min_interconnectivity: float = 0.25,
-        min_closeness: float = 0.6,
+        min_interconnectivity: float = 0.2,
+        min_closeness: float = 0.55,
         n_partitions: int | None = None,
         min_cluster_size: int | None = None,
         random_state: Any = None,
@@ -106,7 +106,8 @@ class Chameleon(ClusterMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.pairwise = tags.input_tags.sparse = self.affinity == "precomputed"
+        tags.input_tags.sparse = True
+        tags.input_tags.pairwise = self.affinity == "precomputed"
         return tags
 
     def fit(self, X: Any, y: Any = None) -> Self:

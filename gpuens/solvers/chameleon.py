@@ -13,12 +13,14 @@ from gpuens.solvers.chameleon_merging import (
     contracted,
     merge_by_score,
     merge_by_thresholds,
+    subgraph,
 )
 from gpuens.solvers.partition import balanced_parts
 
 DEFAULT_ALPHA = 2.0
 _MAX_DEFAULT_PARTS = 128
-_MIN_SAMPLES_PER_PART = 6
+_MIN_SAMPLES_PER_PART = 12
+_SEEDED_NODES_PER_PART = 40
 _PARTS_PER_CLUSTER = 4
 # Unequal parts let their borders follow the gaps between clusters.
 _IMBALANCE = 0.5
@@ -26,7 +28,6 @@ _IMBALANCE = 0.5
 _SPECK_SHARE = 0.15
 # Given K, each of these shares is tried in its place, and the cleanest result is kept.
 _TRIAL_SHARES = (0.1, 0.2, 0.4)
-_ONE_SIDED_WEIGHT = 0.1
 # Two clusters that merge with this RI · RC^α show no sign of being separate.
 _COHESIVE_SCORE = 0.3
 
@@ -39,7 +40,12 @@ def sub_clusters(
     pieces = np.arange(n)
     # METIS fails on parts of a node or two.
     if 3 * n_parts <= n and graph.mutual.nnz:
-        parts = balanced_parts(graph.mutual, n_parts, np.ones(n), rng, imbalance=_IMBALANCE)
+        # On a small graph METIS ignores its seed, but not the order of the nodes.
+        order, shuffled, parts = pieces, graph.mutual, np.empty(n, np.int64)
+        if n < _SEEDED_NODES_PER_PART * n_parts:
+            order = rng.permutation(n)
+            shuffled = subgraph(graph.mutual, order)
+        parts[order] = balanced_parts(shuffled, n_parts, np.ones(n), rng, imbalance=_IMBALANCE)
         inner = graph.mutual.copy()
         inner.data *= np.repeat(parts, np.diff(inner.indptr)) == parts[inner.indices]
         inner.eliminate_zeros()
@@ -60,7 +66,8 @@ def _default_parts(graph: NeighbourGraph) -> int:
 
 def _normalised_cut(graph: NeighbourGraph, labels: np.ndarray) -> float:
     """The share of each cluster's edge weight that leaves it, summed over the clusters."""
-    between = contracted(graph.mutual, labels) + _ONE_SIDED_WEIGHT * contracted(graph.links, labels)
+    # Mutual edges count twice. Alone, they would favour every clump that only has the other kind.
+    between = contracted(graph.mutual, labels) + contracted(graph.links, labels)
     volumes = between.sum(axis=1)
     # Each repeat of a sample counts as one of the heaviest edges, inside its cluster.
     totals = volumes + np.bincount(labels, graph.sizes - 1)
@@ -172,9 +179,14 @@ def threshold_scheme(
     labels = sub_clusters(graph, n_parts or _default_parts(graph), 1, rng)
     clusters = Clusters(graph.mutual, graph.sizes, labels, rng)
     merge_by_thresholds(clusters, min_interconnectivity, min_closeness)
+    ranked = sorted(clusters.by_id.values(), key=lambda cluster: -cluster.size)
+    # K is the largest count at which the K-th cluster is no speck.
+    count = len(ranked)
+    while count > 1 and ranked[count - 1].size < (
+        min_size or _SPECK_SHARE * graph.typical_size(count)
+    ):
+        count -= 1
     labels = np.full_like(labels, -1)
-    for rank, cluster in enumerate(sorted(clusters.by_id.values(), key=lambda c: -c.size)):
-        if rank and cluster.size < (min_size or _SPECK_SHARE * graph.typical_size(rank + 1)):
-            break
-        labels[cluster.nodes] = rank
+    for label, cluster in enumerate(ranked[:count]):
+        labels[cluster.nodes] = label
     return attach_specks(graph, labels)

@@ -21,6 +21,9 @@ from gpuens.solvers.neighbours import nearest_neighbours
 Affinity: TypeAlias = Callable[[np.ndarray, np.ndarray], Array]
 """From two host lists of nodes to a table, on either side, that is higher for closer pairs."""
 
+# Ratios of weights must stay within float64, and a Gaussian kernel's tail would leave it.
+_LIGHTEST = 1e-150
+
 
 @dataclass(frozen=True, eq=False)
 class NeighbourGraph:
@@ -187,6 +190,7 @@ def _assemble(
         return directed.maximum(directed.T)
 
     present = weights > 0
+    weights = np.maximum(weights, _LIGHTEST)
     return NeighbourGraph(symmetric(present & is_mutual), symmetric(present), sizes, affinity)
 
 

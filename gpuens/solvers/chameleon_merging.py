@@ -14,6 +14,7 @@ import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 from scipy.sparse import csr_array
 
+from gpuens.backend.interface import offsets_of
 from gpuens.solvers.partition import balanced_parts
 
 _MAX_EXHAUSTIVE_NODES = 12
@@ -79,6 +80,20 @@ def nodes_by_label(labels: np.ndarray) -> list[np.ndarray]:
     return np.split(np.argsort(labels, kind="stable"), ends[:-1])[1:]
 
 
+def subgraph(graph: csr_array, nodes: np.ndarray) -> csr_array:
+    """``graph[nodes][:, nodes]``, without the overhead that dominates on a few nodes."""
+    place = np.full(graph.shape[0], -1, graph.indices.dtype)
+    place[nodes] = np.arange(len(nodes))
+    starts = graph.indptr[nodes]
+    degrees = graph.indptr[nodes + 1] - starts
+    offsets = offsets_of(degrees)
+    edges = np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], degrees)
+    ends = place[graph.indices[edges]]
+    inside = np.flatnonzero(ends >= 0)
+    rows = np.searchsorted(inside, offsets).astype(ends.dtype)
+    return csr_array((graph.data[edges[inside]], ends[inside], rows), (len(nodes),) * 2)
+
+
 def contracted(graph: csr_array, labels: np.ndarray) -> csr_array:
     """The total weight between every two labels, without the nodes labelled -1."""
     nodes = np.flatnonzero(labels >= 0)
@@ -107,7 +122,7 @@ class Clusters:
     def _bisected(self, nodes: np.ndarray) -> Cluster:
         cut = self._lone
         if len(nodes) > 1:
-            cut = minimum_bisection(self._graph[nodes][:, nodes], self._rng)
+            cut = minimum_bisection(subgraph(self._graph, nodes), self._rng)
         return Cluster(nodes, float(self._sizes[nodes].sum()), cut, len(nodes))
 
     def measures(self, a: int, b: int) -> tuple[float, float]:
