@@ -13,11 +13,13 @@ ENV PATH=/opt/venv/bin:$PATH
 RUN --mount=type=bind,source=docker/requirements.txt,target=/requirements.txt \
     pip install --no-cache-dir --requirement /requirements.txt
 RUN --mount=type=bind,target=/source \
-    pip install --no-cache-dir "/source[cuda13,cuml,dask,plot]"
+    pip install --no-cache-dir "/source[cuda13,cuml,plot]"
 
 # The base image's own user, "ubuntu".
 USER 1000:1000
 ENV HOME=/home/ubuntu SHELL=/bin/bash
+# Fails the build if gpuens does not run, and spares each container compiling the CPU loops.
+RUN gpuens demo
 COPY --chown=1000:1000 notebooks /home/ubuntu/notebooks
 WORKDIR /home/ubuntu/notebooks
 

@@ -85,11 +85,12 @@ def test_plot(run, line):
 
 
 def test_warnings_take_one_line_and_survive_quiet(run):
-    Path("labels.csv").write_text(",a\nc1,1\nc1,1\nc3,2\n")
+    Path("labels.csv").write_text(",a,note\nc1,1,ok\nc1,1,ok\nc3,2,ok\n")
     status, out, err = run("combine labels.csv -k 3 -q")
-    repeats, too_few = err.splitlines()
+    repeats, constant, too_few = err.splitlines()
     assert (status, len(out.splitlines())) == (0, 4)
     assert repeats.startswith("gpuens: warning: Some ids repeat, such as 'c1'")
+    assert constant.startswith("gpuens: warning: Labeling 2 has only one cluster")
     assert too_few.startswith("gpuens: warning: The ensemble has only 2 distinct rows")
 
 
