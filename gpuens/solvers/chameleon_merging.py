@@ -18,8 +18,8 @@ from gpuens.backend.interface import offsets_of
 from gpuens.solvers.partition import balanced_parts
 
 _MAX_EXHAUSTIVE_NODES = 12
-# A cluster is bisected afresh once it has grown by this factor. Doing so after every small merge
-# would take quadratic time.
+# A cluster is bisected afresh, and scored again with all its neighbours, once it has grown by this
+# factor. Doing so after every small merge would take quadratic time.
 _REGROWTH = 1.15
 
 
@@ -130,12 +130,13 @@ class Clusters:
         pair = self.between[a][b], self.by_id[a], self.by_id[b]
         return relative_interconnectivity(*pair), relative_closeness(*pair)
 
-    def merge(self, ids: list[int]) -> None:
-        """Join some clusters under the first one's id."""
+    def merge(self, ids: list[int]) -> bool:
+        """Join some clusters under the first one's id. Returns whether it was bisected afresh."""
         parts = [self.by_id.pop(a) for a in ids]
-        nodes = np.sort(np.concatenate([part.nodes for part in parts]))
+        nodes = np.sort(np.concatenate([part.nodes for part in parts]), kind="stable")
         main = max(parts, key=lambda part: part.nodes_when_bisected)
-        if len(nodes) > _REGROWTH * main.nodes_when_bisected:
+        is_regrown = len(nodes) > _REGROWTH * main.nodes_when_bisected
+        if is_regrown:
             self.by_id[ids[0]] = self._bisected(nodes)
         else:
             self.by_id[ids[0]] = main._replace(nodes=nodes, size=sum(part.size for part in parts))
@@ -147,32 +148,34 @@ class Clusters:
                     weight, count = kept.get(other, (0.0, 0))
                     total = EdgeCut(weight + cut.weight, count + cut.n_edges)
                     kept[other] = self.between[other][ids[0]] = total
+        return is_regrown
 
 
 def merge_by_score(clusters: Clusters, alpha: float) -> list[Merge]:
     """Merge the pair with the highest RI · RC^α, until no two clusters touch."""
     merges: list[Merge] = []
-    # Each entry notes how many merges came before it, so that outdated ones can be told.
-    queue: list[tuple[float, int, int, int]] = []
-    changed_at = dict.fromkeys(clusters.by_id, 0)
+    queue: list[tuple[float, int, int]] = []
+    latest: dict[tuple[int, int], float] = {}
 
     def offer(a: int, b: int) -> None:
         interconnectivity, closeness = clusters.measures(a, b)
-        log_score = math.log(interconnectivity) + alpha * math.log(closeness)
-        heapq.heappush(queue, (-log_score, min(a, b), max(a, b), len(merges)))
+        pair = min(a, b), max(a, b)
+        latest[pair] = math.log(interconnectivity) + alpha * math.log(closeness)
+        heapq.heappush(queue, (-latest[pair], *pair))
 
     for a, neighbours in clusters.between.items():
         for b in neighbours:
             if a < b:
                 offer(a, b)
     while queue:
-        negated, a, b, offered_at = heapq.heappop(queue)
-        if offered_at >= max(changed_at[a], changed_at[b]):
-            clusters.merge([a, b])
-            merges.append(Merge(a, b, -negated))
-            changed_at[a] = changed_at[b] = len(merges)
-            for other in clusters.between[a]:
-                offer(a, other)
+        negated, a, b = heapq.heappop(queue)
+        if a in clusters.by_id and b in clusters.by_id and latest[a, b] == -negated:
+            kept, absorbed = sorted((a, b), key=lambda c: -clusters.by_id[c].nodes_when_bisected)
+            touched = clusters.between[absorbed].keys() - {kept}
+            is_bisected = clusters.merge([kept, absorbed])
+            merges.append(Merge(kept, absorbed, -negated))
+            for other in clusters.between[kept] if is_bisected else touched:
+                offer(kept, other)
     return merges
 
 

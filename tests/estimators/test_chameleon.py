@@ -74,9 +74,10 @@ def test_digits():
 
 
 def test_higher_thresholds_leave_more_clusters():
-    assert same_partition(labels_of(MOONS, None), SIDES)
+    X, y = make_moons(2000, noise=0.05, random_state=0)
+    assert same_partition(labels_of(X, None), y)
     for name in "min_interconnectivity", "min_closeness":
-        assert labels_of(MOONS, None, **{name: 2}).max() > 10
+        assert labels_of(X, None, **{name: 2}).max() > 10
 
 
 @pytest.mark.parametrize("form", ["dense", "float32", "triangle", "csr", "coo"])

@@ -125,7 +125,7 @@ def test_the_score_scheme_follows_its_definition(seed, alpha):
             if edges_between(weights, groups[a], groups[b]):
                 ri, rc = plain_measures(weights, groups[a], groups[b])
                 scores[a, b] = ri * rc**alpha
-        assert merge[:2] == max(scores, key=scores.get)
+        assert set(merge[:2]) == set(max(scores, key=scores.get))
         assert np.exp(merge.log_score) == pytest.approx(max(scores.values()))
         groups[merge.kept] += groups.pop(merge.absorbed)
     assert not any(edges_between(weights, *p) for p in itertools.combinations(groups.values(), 2))
