@@ -62,7 +62,7 @@ def scatter(
     style: dict[str, Any] = {"s": size, "rasterized": len(rows) > 5_000}
     held = labels >= 0
     colours = _faded(canvas.colours_of(labels[held]), strengths[held, None])
-    ax.scatter(*points[held].T, c=colours, linewidths=0, zorder=2, **style)
+    ax.scatter(points[held, 0], points[held, 1], c=colours, linewidths=0, zorder=2, **style)
     if not held.all():
         style |= {"color": canvas.GREY, "marker": "x", "linewidths": 0.6}
         ax.scatter(*points[~held].T, label="No label", zorder=1, **style)

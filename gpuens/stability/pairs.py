@@ -18,8 +18,8 @@ _SLACK = 1e-6
 
 def _shares(table: LabelTable, left: Array, right: Array) -> Array:
     ops = backend.active()
-    sides = map(ops.xp.ascontiguousarray, (left, right))
-    return ops.match_share(*sides, max(1, int(table.n_labels.max())), True)
+    left, right = ops.xp.ascontiguousarray(left), ops.xp.ascontiguousarray(right)
+    return ops.match_share(left, right, max(1, int(table.n_labels.max())), True)
 
 
 def distribution(table: LabelTable) -> tuple[np.ndarray, float]:

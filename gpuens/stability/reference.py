@@ -45,7 +45,7 @@ class PrincipalAxes:
         """The rows' float32 coordinates along the axes."""
         parts = [
             (self.frame.enter(X[rows]) - self.centre) @ self.directions
-            for rows in row_chunks(*X.shape, min_rows=256)
+            for rows in row_chunks(len(X), X.shape[1], min_rows=256)
         ]
         return backend.active().xp.concatenate(parts)
 
