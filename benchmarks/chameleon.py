@@ -20,8 +20,7 @@ from benchmarks.common import (
     run_sections,
     seconds,
 )
-from gpuens import combine
-from gpuens.estimators.chameleon import Chameleon
+from gpuens import Chameleon, combine
 
 Shape = Callable[[np.ndarray, np.ndarray], np.ndarray]
 """From x and y in the unit square to each point's class, or -1 outside every cluster."""

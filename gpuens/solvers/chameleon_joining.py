@@ -3,7 +3,6 @@
 import numpy as np
 import scipy.sparse
 from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
-from scipy.stats import rankdata
 
 from gpuens import backend
 from gpuens.chunks import row_chunks
@@ -20,7 +19,9 @@ def attach_specks(graph: NeighbourGraph, labels: np.ndarray) -> np.ndarray:
     labels = _spread(graph.links, labels)
     stranded = np.flatnonzero(labels < 0)
     if len(stranded):
-        _, firsts, island = np.unique(graph.island_of[stranded], True, True)
+        _, firsts, island = np.unique(
+            graph.island_of[stranded], return_index=True, return_inverse=True
+        )
         landmarks = _landmarks(labels)
         nearest = [
             _affinity(graph, stranded[firsts[rows]], landmarks).argmax(axis=1)
@@ -66,16 +67,14 @@ def join_nearest(graph: NeighbourGraph, labels: np.ndarray, n_clusters: int) -> 
             for rows in row_chunks(len(landmarks), len(labels), min_rows=64)
         ]
     )
-    closest = np.maximum.reduceat(closest, starts)
+    closest = np.maximum.reduceat(closest, starts).astype(np.float64)
     sizes = np.bincount(labels, graph.sizes)
     linked = contracted(graph.links, labels).toarray() / np.minimum.outer(sizes, sizes)
-    ranks = np.where(linked > 0, 1 + _ranks(linked), _ranks(closest)) / 2
-    similarity = ops.to_device(np.maximum(ranks, ranks.T), np.float32)
+    # Links are positive and gaps are not, so every link comes before any gap.
+    gaps = (closest - closest.max()) / (np.ptp(closest) or 1)
+    nearness = np.where(linked > 0, linked, gaps)
+    similarity = ops.to_device(np.maximum(nearness, nearness.T), np.float32)
     return agglomerate(similarity, ops.to_device(sizes), "single").cut(n_clusters)[labels]
-
-
-def _ranks(table: np.ndarray) -> np.ndarray:
-    return rankdata(table).reshape(table.shape) / table.size
 
 
 def _landmarks(labels: np.ndarray) -> np.ndarray:

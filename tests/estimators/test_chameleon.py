@@ -17,7 +17,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.neighbors import kneighbors_graph
 from sklearn.utils.estimator_checks import check_estimator
 
-from gpuens.estimators.chameleon import Chameleon
+from gpuens import Chameleon, generate
 from tests.examples import same_partition
 
 MOONS, SIDES = make_moons(600, noise=0.05, random_state=0)
@@ -180,3 +180,9 @@ def test_bad_input_is_refused_before_any_work(monkeypatch, X, options, error, me
 @pytest.mark.parametrize("k", [None, 2])
 def test_scikit_learn_conventions(k):
     check_estimator(Chameleon(k))
+
+
+def test_as_a_base_clusterer(fast_backend):
+    ensemble = generate(MOONS, 4, base=Chameleon(), k_range=(6, 6), random_state=0)
+    assert (ensemble.labels.max(axis=0) == 5).all()
+    assert ensemble.agreement().min() < 0.99
