@@ -6,9 +6,17 @@ import numpy as np
 
 from gpuens import backend, matrices
 from gpuens.backend import Array
+from gpuens.chunked_table import ChunkedTable
+from gpuens.chunks import Chunked, fits, is_dask, is_host_table
 from gpuens.label_input import read_labels
 from gpuens.table import LabelTable
-from gpuens.validation import check_number, is_on_device, require_memory
+from gpuens.validation import (
+    TABLE_BYTES_PER_LABEL,
+    check_dask_rows,
+    check_number,
+    is_on_device,
+    require_memory,
+)
 
 _PICKLE_FORMAT = 1
 
@@ -18,7 +26,7 @@ class Ensemble:
 
     Parameters
     ----------
-    labels : array-like or DataFrame of shape (n_samples, n_members)
+    labels : array-like, DataFrame or Dask array of shape (n_samples, n_members)
         Integers, whole floats, booleans, strings or categoricals. NaN, None, ``pd.NA`` and
         negative numbers mean that the member abstains on that sample.
 
@@ -26,6 +34,9 @@ class Ensemble:
     -----
     The matrix methods return NumPy arrays; ``on_device=True`` leaves the result on the GPU under
     the ``cuda`` back end. Clusters are ordered by member, then by label.
+
+    A Dask array, or a NumPy array too large for the free memory, is not copied but read again in
+    chunks at each use, so it must not change. `jaccard`, `wct` and `agreement` are still exact.
 
     Examples
     --------
@@ -35,7 +46,7 @@ class Ensemble:
     """
 
     def __init__(self, labels: Any) -> None:
-        self._adopt(*(labels._parts() if isinstance(labels, Ensemble) else read_labels(labels)))
+        self._adopt(*(labels._parts() if isinstance(labels, Ensemble) else _read(labels)))
 
     @classmethod
     def _from_parts(cls, by_member: Array, n_labels: np.ndarray) -> Self:
@@ -52,16 +63,43 @@ class Ensemble:
     def _parts(self) -> tuple[Array, np.ndarray]:
         return self._source, self._n_labels
 
+    @property
+    def _chunked(self) -> ChunkedTable | None:
+        return self._source if isinstance(self._source, ChunkedTable) else None
+
+    def _require_whole(self, what: str, advice: str) -> None:
+        if self._chunked:
+            raise self._chunked.rows.refusal(what, advice)
+
+    def _sample(self) -> Self:
+        """The rows that a consensus is solved on: all of them, unless they are chunked."""
+        return self._from_parts(self._chunked.sample(), self._n_labels) if self._chunked else self
+
     def _table(self) -> LabelTable:
         """The labels on the back end in use, sent there once."""
+        self._require_whole(
+            "This step",
+            "Give it an Ensemble of fewer rows. To select members, ConsensusClustering's "
+            "selection= works on a sample.",
+        )
         ops = backend.active()
         if ops not in self._tables:
             self._tables[ops] = LabelTable(ops.to_device(self._source), self._n_labels)
         return self._tables[ops]
 
     @property
-    def labels(self) -> np.ndarray:
-        """Read-only (n_samples, n_members): each member numbered from 0, and -1 for no label."""
+    def labels(self) -> Any:
+        """Read-only (n_samples, n_members): each member numbered from 0, and -1 for no label.
+
+        It is a lazy Dask array if the ensemble was made from one, and else a NumPy array.
+        """
+        if self._chunked and self._chunked.rows.on_dask:
+            return self._chunked.labels()
+        if self._host is None and self._chunked:
+            what = f"The {self.n_samples:,} × {self.n_members:,} label table"
+            advice = "Read a subset of the members at a time."
+            require_memory(4 * self.n_samples * self.n_members, what, advice, on_host=True)
+            self._host = self._chunked.labels().T
         if self._host is None:
             self._host = self._source.get() if is_on_device(self._source) else self._source
         view = self._host.T
@@ -114,12 +152,15 @@ class Ensemble:
         n_clusters = int(self._n_labels.sum())
         cluster_weights = _check_weights("cluster_weights", cluster_weights, n_clusters, "cluster")
         advice = "gpuens.combine finds the consensus without it, or pass fewer rows to Ensemble."
+        self._require_whole("The co-association matrix", advice)
         _require_square(self.n_samples, "co-association", 1, on_device, advice)
         return _deliver(matrices.coassociation(self._table(), weights, cluster_weights), on_device)
 
     def jaccard(self, *, on_device: bool = False) -> Array:
         """The C × C intersection over union of all members' clusters, in float32."""
         self._require_cluster_matrix("Jaccard", 1, on_device)
+        if self._chunked:
+            return _deliver(self._chunked.jaccard(), on_device)
         return _deliver(matrices.jaccard(self._table()), on_device)
 
     def wct(self, decay: float = matrices.DEFAULT_DECAY, *, on_device: bool = False) -> Array:
@@ -130,14 +171,21 @@ class Ensemble:
         """
         decay = check_number("decay", decay, 0, 1)
         self._require_cluster_matrix("WCT", 3, on_device)
+        if self._chunked:
+            return _deliver(self._chunked.wct(decay), on_device)
         return _deliver(matrices.wct(self._table(), decay), on_device)
 
     def agreement(self, *, on_device: bool = False) -> Array:
         """The m × m NMI between members (geometric mean), on the samples that both label."""
+        if self._chunked:
+            self._require_cluster_matrix("overlap", 1, on_device)
+            return _deliver(self._chunked.agreement(), on_device)
         return _deliver(matrices.agreement(self._table()), on_device)
 
     def _require_cluster_matrix(self, name: str, copies: int, on_device: bool) -> None:
-        if backend.get_backend() == "cuda":
+        if self._chunked:
+            copies = 6  # a piece's int64 counts, the running sum, and the next sum
+        elif backend.get_backend() == "cuda":
             copies = 3  # the counts are int64 there
         advice = "gpuens.combine works without it, or leave out the finest members with subset."
         _require_square(int(self._n_labels.sum()), name, copies, on_device, advice)
@@ -149,11 +197,28 @@ class Ensemble:
         )
 
     def __getstate__(self) -> dict[str, Any]:
+        self._require_whole(
+            "Pickling an ensemble or a consensus",
+            "Store .labels, or pickle a ConsensusClustering, which keeps what predict needs.",
+        )
         return {"format": _PICKLE_FORMAT, "labels": self.labels}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         by_member = np.array(state["labels"].T, order="C")
         self._adopt(by_member, by_member.max(axis=1).astype(np.int64) + 1)
+
+
+def _read(labels: Any) -> tuple[Array, np.ndarray]:
+    if is_dask(labels):
+        labels = check_dask_rows(labels, "The label table", kinds="biufOSUT")
+    elif not (
+        isinstance(labels, np.ndarray)
+        and is_host_table(labels)
+        and not fits(TABLE_BYTES_PER_LABEL * labels.size)
+    ):
+        return read_labels(labels)
+    table = ChunkedTable.from_labels(Chunked(labels, labels.shape[1]))
+    return table, table.n_labels
 
 
 def _check_weights(name: str, weights: Any, count: int, each: str) -> Array | None:

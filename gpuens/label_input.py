@@ -1,13 +1,14 @@
 """Reading a table of labels of any type into small integers."""
 
+from dataclasses import dataclass
 from numbers import Real
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from gpuens import backend
 from gpuens.backend import Array
-from gpuens.validation import is_on_device
+from gpuens.validation import is_on_device, refuse_dask
 
 
 def read_labels(table: Any) -> tuple[Array, np.ndarray]:
@@ -15,14 +16,12 @@ def read_labels(table: Any) -> tuple[Array, np.ndarray]:
 
     A device array stays on the device; anything else is read on the host.
     """
+    refuse_dask(table, "The label table")
     xp: Any = np
     if is_on_device(table):
         table, xp = backend.active().to_device(table), backend.active().xp
-    elif np.ma.isMaskedArray(table):
-        table = np.ma.filled(table.astype(object), -1)
     elif not hasattr(table, "iloc"):
-        # As objects, a list's NaN is not made into the text "nan" by the strings beside it.
-        table = np.asarray(table, dtype=None if hasattr(table, "__array__") else object)
+        table = host_labels(table)
     if table.ndim != 2 or 0 in table.shape:
         raise ValueError(
             f"Labels must be a 2-D table, samples by members, with at least one of each and rows "
@@ -35,13 +34,80 @@ def read_labels(table: Any) -> tuple[Array, np.ndarray]:
     labels = xp.empty(table.shape[::-1], np.int32)
     n_labels = np.empty(len(names), np.int64)
     for member, (name, column) in enumerate(zip(names, columns, strict=True)):
-        if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
-            labels[member], n_labels[member] = _number(xp.asarray(column), name, xp)
-        else:
-            labels[member], n_labels[member] = _number_objects(column, name)
+        labels[member], n_labels[member] = _number_column(column, name, xp)
+    _require_a_label(n_labels)
+    return labels, n_labels
+
+
+def host_labels(table: Any, first_row: int = 0) -> np.ndarray:
+    """Raw labels, or a piece of them, as a plain NumPy array."""
+    if is_on_device(table):
+        with backend.use_backend("numpy"):
+            return backend.active().to_device(table)
+    if np.ma.isMaskedArray(table):
+        return np.ma.filled(table.astype(object), -1)
+    # As objects, a list's NaN is not made into the text "nan" by the strings beside it.
+    return np.asarray(table, dtype=None if hasattr(table, "__array__") else object)
+
+
+@dataclass(frozen=True, eq=False)
+class Vocabulary:
+    """Each member's distinct raw labels, so that pieces of a table are numbered as the whole is."""
+
+    values: list[np.ndarray]
+    first_rows: list[np.ndarray]
+
+    @classmethod
+    def of(cls, piece: Any, first_row: int) -> Self:
+        rows = np.arange(first_row, first_row + len(piece))
+        columns = _by_member(host_labels(piece), np)
+        return cls._distinct([(column, rows) for column in columns])
+
+    def merged(self, later: Self) -> Self:
+        values = map(np.concatenate, zip(self.values, later.values, strict=True))
+        rows = map(np.concatenate, zip(self.first_rows, later.first_rows, strict=True))
+        return self._distinct(list(zip(values, rows, strict=True)))
+
+    @classmethod
+    def _distinct(cls, members: list[tuple[np.ndarray, np.ndarray]]) -> Self:
+        values, first_rows = [], []
+        for member, (column, rows) in enumerate(members):
+            labels, count = _number_column(column, member, np) if len(column) else (rows, 0)
+            firsts = np.full(count + 1, len(column))  # the last slot takes the holes
+            np.minimum.at(firsts, labels, np.arange(len(column)))
+            values.append(column[firsts[:-1]])
+            first_rows.append(rows[firsts[:-1]])
+        return cls(values, first_rows)
+
+    @property
+    def n_labels(self) -> np.ndarray:
+        return np.array([len(values) for values in self.values], np.int64)
+
+    def checked(self) -> Self:
+        _require_a_label(self.n_labels)
+        return self
+
+    def number(self, piece: Any) -> np.ndarray:
+        """int32 labels on the host, members by rows."""
+        columns = _by_member(host_labels(piece), np)
+        labels = np.empty(columns.shape, np.int32)
+        for member, (known, column) in enumerate(zip(self.values, columns, strict=True)):
+            numbers, count = _number_column(np.concatenate([known, column]), member, np)
+            if count != len(known):
+                raise ValueError(f"Member {member}'s labels have changed since they were read.")
+            labels[member] = numbers[len(known) :]
+        return labels
+
+
+def _require_a_label(n_labels: np.ndarray) -> None:
     if not n_labels.any():
         raise ValueError("Every label is missing: no member labels any sample.")
-    return labels, n_labels
+
+
+def _number_column(column: Any, name: Any, xp: Any) -> tuple[Array, int]:
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
+        return _number(xp.asarray(column), name, xp)
+    return _number_objects(column, name)
 
 
 def _by_member(table: Array, xp: Any) -> Array:

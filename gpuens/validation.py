@@ -11,10 +11,11 @@ from sklearn.utils.extmath import randomized_svd
 
 from gpuens import backend
 from gpuens.backend import Array
+from gpuens.chunks import ALWAYS_FITS, is_dask
 
-# Asking the system costs more than allocating this much.
-_ALWAYS_FITS = 1 << 24
 SPARSE_AXES = 100
+TABLE_BYTES_PER_LABEL = 12
+"""An int32 label table, and the two copies of it that a consensus works on."""
 
 
 def is_on_device(array: Any) -> bool:
@@ -67,7 +68,7 @@ def check_random_state(random_state: Any) -> np.random.Generator:
 
 def require_memory(n_bytes: float, what: str, advice: str, *, on_host: bool = False) -> None:
     """Refuse an allocation that cannot fit, before trying it."""
-    if n_bytes <= _ALWAYS_FITS:
+    if n_bytes <= ALWAYS_FITS:
         return
     with backend.use_backend("numpy" if on_host else backend.get_backend()):
         free = backend.active().free_bytes()
@@ -77,6 +78,38 @@ def require_memory(n_bytes: float, what: str, advice: str, *, on_host: bool = Fa
             f"{what} needs {n_bytes / 1e9:,.2f} GB of {place}, and {free / 1e9:,.2f} GB is free. "
             f"{advice}"
         )
+
+
+def refuse_dask(value: Any, name: str) -> None:
+    if is_dask(value):
+        raise TypeError(
+            f"{name} is a Dask collection, and this step needs every row in one process. "
+            f"ConsensusClustering, generate, Ensemble and combine take Dask arrays; for anything "
+            f"else, compute a sample of the rows and pass that."
+        )
+
+
+def check_dask_rows(array: Any, name: str = "X", kinds: str = "biufO") -> Any:
+    """A Dask array in known, non-empty chunks of whole rows. Unknown sizes cost one pass."""
+    if not hasattr(type(array), "compute_chunk_sizes"):
+        raise TypeError(
+            f"{name} must be a Dask array, not a {type(array).__name__}. Convert a Dask DataFrame "
+            f"with .to_dask_array(lengths=True), and take .data of an xarray."
+        )
+    if scipy.sparse.issparse(array._meta):
+        raise TypeError(f"{name} has sparse chunks. Reduce them to dense ones with map_blocks.")
+    if array.dtype.kind not in kinds:
+        raise ValueError(f"{name} must hold real numbers, not {array.dtype}.")
+    if array.ndim == 2 and np.isnan(array.shape).any():
+        array = array.copy().compute_chunk_sizes()  # which works in place
+    if array.ndim != 2 or 0 in array.shape:
+        raise ValueError(
+            f"{name} must be 2-D, with a row a sample and at least one row and one column; "
+            f"got shape {array.shape}."
+        )
+    if 0 in array.chunks[0]:
+        array = array.blocks[np.flatnonzero(array.chunks[0])]
+    return array.rechunk({1: -1})
 
 
 def sparse_axes(X: Any) -> np.ndarray | None:
@@ -108,15 +141,20 @@ def check_data(X: Any, axes: Any = "auto") -> Array:
 
     It is projected on ``axes``, by default its own `sparse_axes`.
     """
-    axes = sparse_axes(X) if isinstance(axes, str) else axes
+    refuse_dask(X, "X")
+    return check_piece(X, 0, sparse_axes(X) if isinstance(axes, str) else axes)
+
+
+def check_piece(X: Any, first_row: int, axes: np.ndarray | None = None) -> Array:
+    """As `check_data`, for a run of rows of a larger X."""
     if scipy.sparse.issparse(X):
         X = _finite_sparse(X)
         return backend.active().to_device(X.toarray() if axes is None else X @ axes)
-    X = _check_dense(X)
+    X = _check_dense(X, first_row)
     return X if axes is None else X @ backend.active().to_device(axes)
 
 
-def _check_dense(X: Any) -> Array:
+def _check_dense(X: Any, first_row: int) -> Array:
     names = getattr(X, "columns", None)
     if is_on_device(X):
         X = backend.active().to_device(X)
@@ -133,7 +171,7 @@ def _check_dense(X: Any) -> Array:
     if X.dtype.kind == "f" and not (np.isfinite(float(X.min())) and np.isfinite(float(X.max()))):
         column = int(ops.xp.argmin(ops.xp.isfinite(X).all(axis=0)))
         row = int(ops.xp.argmin(ops.xp.isfinite(X[:, column])))
-        raise _not_finite(float(X[row, column]), _name(names, column), row)
+        raise _not_finite(float(X[row, column]), _name(names, column), first_row + row)
     return X
 
 

@@ -1,7 +1,7 @@
 """Placing new rows of labels in a consensus that is already made."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -12,6 +12,10 @@ from gpuens.table import LabelTable
 
 # The chance of a member's cluster that no sample of a final cluster fell in.
 _UNSEEN = 1e-4
+# From 0, a leading hole and a leading 1 would hash to neighbouring keys, and rows would collide.
+_SALT = 0x2545F4914F6CDD1D
+VERDICT = np.dtype([("label", np.int64), ("confidence", np.float32)])
+"""Both answers for a row as one value, so that one pass over chunks gives both."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,21 +28,23 @@ class RowClassifier:
     coverage: np.ndarray
     known_keys: np.ndarray
     known_labels: np.ndarray
+    salt: int = 0
+    """Where the keys start. Models stored without one used 0."""
 
     @classmethod
     def learn(cls, table: LabelTable, labels: Array, n_clusters: int) -> Self:
         """From weighted rows and their final clusters, none of which may be -1."""
         ops = backend.active()
-        keys, firsts = ops.xp.unique(_keys(table), return_index=True)
+        keys, firsts = ops.xp.unique(_keys(table, _SALT), return_index=True)
         shares = support.coverage(table, labels, n_clusters)
-        return cls(*map(ops.to_host, (shares, keys, labels[firsts])))
+        return cls(ops.to_host(shares), ops.to_host(keys), ops.to_host(labels[firsts]), _SALT)
 
     def classify(self, table: LabelTable) -> tuple[Array, Array]:
         """Each row's cluster and confidence: -1 and 0 where no member labels it."""
         ops = backend.active()
         xp = ops.xp
         shares, known = ops.to_device(self.coverage), ops.to_device(self.known_keys)
-        keys = _keys(table)
+        keys = _keys(table, self.salt)
         places = xp.minimum(xp.searchsorted(known, keys), len(known) - 1)
         labels = ops.to_device(self.known_labels)[places]
         if len(new := xp.flatnonzero(known[places] != keys)):
@@ -46,10 +52,25 @@ class RowClassifier:
         confidence = support.own_membership(table, labels, shares)
         return xp.where(table.labels.max(axis=0) >= 0, labels, -1), confidence
 
+    def verdicts(self, table: LabelTable) -> np.ndarray:
+        """`classify` as host records of `VERDICT`."""
+        out = np.empty(table.n_rows, VERDICT)
+        out["label"], out["confidence"] = map(backend.active().to_host, self.classify(table))
+        return out
 
-def _keys(table: LabelTable) -> Array:
+    def memberships(self, table: LabelTable) -> np.ndarray:
+        ops = backend.active()
+        return ops.to_host(support.memberships(table, ops.to_device(self.coverage)))
+
+
+def split_verdicts(verdicts: Any) -> tuple[Any, Any]:
+    """The labels and the confidences, from NumPy or Dask records."""
+    return verdicts["label"].copy(), verdicts["confidence"].copy()
+
+
+def _keys(table: LabelTable, salt: int) -> Array:
     """A 64-bit hash of each row. Stored models hold these, so it must never change."""
-    keys = backend.active().xp.zeros(table.n_rows, np.int64)
+    keys = backend.active().xp.full(table.n_rows, salt, np.int64)
     for member in range(table.n_members):
         keys += table.labels[member]
         keys *= 0x1E3779B97F4A7C15

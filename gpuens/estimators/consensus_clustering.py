@@ -1,22 +1,31 @@
 """The whole pipeline as one estimator."""
 
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from gpuens import backend
 from gpuens.backend import Array
-from gpuens.chunks import row_chunks
+from gpuens.chunks import Chunked, is_dask, is_host_table
 from gpuens.consensus import combine
+from gpuens.consensus.classifier import VERDICT, RowClassifier, split_verdicts
 from gpuens.consensus.registry import check_method
 from gpuens.ensemble import Ensemble
-from gpuens.generation.members import as_ensemble, check_base, fit_members
+from gpuens.generation.members import Members, check_base, fit_members
 from gpuens.generation.plan import draw_plan
+from gpuens.generation.sample import Sample, check_or_chunk
 from gpuens.progress import verbosity
 from gpuens.selection import check_selection, select
-from gpuens.validation import check_data, check_n_clusters, check_random_state, sparse_axes
+from gpuens.validation import (
+    check_dask_rows,
+    check_data,
+    check_n_clusters,
+    check_piece,
+    check_random_state,
+    sparse_axes,
+)
 
 
 class ConsensusClustering(ClusterMixin, BaseEstimator):
@@ -24,6 +33,10 @@ class ConsensusClustering(ClusterMixin, BaseEstimator):
 
     It runs `generate`, then `select` if asked, then `combine`. With the defaults, time and memory
     are linear in the number of samples.
+
+    X may be a Dask array, or an array too large for the free memory. The three steps then run on a
+    sample of ``max_fit_samples`` rows, and the others are labelled in chunks. From a Dask array,
+    per-sample results are Dask arrays. docs/dask.md has the details.
 
     Parameters
     ----------
@@ -117,20 +130,22 @@ class ConsensusClustering(ClusterMixin, BaseEstimator):
         rng = check_random_state(self.random_state)
         with verbosity(self.verbose):
             axes = sparse_axes(X)
-            data = check_data(X, axes)
+            data = check_or_chunk(X, self.n_members, self.max_fit_samples, axes)
             plan = draw_plan(
-                data.shape, self.n_members, self.n_clusters, self._k_range(len(data)),
+                data.shape, self.n_members, self.n_clusters, self._k_range(data.shape[0]),
                 self.sample_fraction, self.feature_fraction, self.max_fit_samples, rng,
             )  # fmt: skip
-            members, table = fit_members(data, self.base, plan, rng, self.n_jobs)
-            ensemble = fused = as_ensemble(table, plan)
+            sample = Sample.draw(data, plan)
+            members, table = fit_members(sample.X, self.base, sample.plan, rng, self.n_jobs)
+            ensemble = fused = sample.ensemble(table, members.label)
             selected = np.arange(ensemble.n_members)
             if self.selection is not None:
-                selected = self._select(ensemble, data, rng)
+                selected = self._select(ensemble._sample(), sample.X, rng)
                 fused, table = ensemble.subset(selected), table.take_members(selected)
             consensus = combine(fused, self.n_clusters, method=method, random_state=rng, **options)
             classifier, stability = consensus._classifier(table), consensus.stability
 
+        X = data.source if isinstance(data, Chunked) else X
         validate_data(self, X if hasattr(X, "shape") else data, skip_check_array=True)
         self._axes, self._members, self._classifier = axes, members, classifier
         self.ensemble_, self.selected_members_, self.consensus_ = ensemble, selected, consensus
@@ -151,28 +166,56 @@ class ConsensusClustering(ClusterMixin, BaseEstimator):
         return select(ensemble, k, X=data, method=method, keep=self.keep, random_state=rng)
 
     @property
-    def memberships_(self) -> np.ndarray:
+    def memberships_(self) -> Any:
         check_is_fitted(self)
         return self.consensus_.memberships
 
-    def predict(self, X: Any) -> np.ndarray:
-        """The cluster of each new row, in the ids of ``labels_``, with no refit."""
+    def predict(self, X: Any) -> Any:
+        """The cluster of each new row, in the ids of ``labels_``, with no refit.
+
+        For a Dask array the result is a lazy Dask array.
+        """
         return self.predict_with_confidence(X)[0]
 
-    def predict_with_confidence(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+    def predict_with_confidence(self, X: Any) -> tuple[Any, Any]:
         """As `predict`, and each row's confidence on the scale of ``confidence_``."""
         check_is_fitted(self)
-        if not hasattr(X, "shape") or len(X.shape) != 2:
+        if is_dask(X):
+            X = check_dask_rows(X)
+        elif not hasattr(X, "shape") or len(X.shape) != 2:
             X = check_data(X, None)
         validate_data(self, X, reset=False, skip_check_array=True)
-        data, ops = check_data(X, self._axes), backend.active()
-        labels, confidence = np.empty(len(data), np.int64), np.empty(len(data), np.float32)
-        for rows in row_chunks(len(data), self.ensemble_.n_members, min_rows=1 << 17):
-            table = self._members.label(data[rows]).take_members(self.selected_members_)
-            labels[rows], confidence[rows] = map(ops.to_host, self._classifier.classify(table))
-        return labels, confidence
+        axes = self._axes
+        if not (is_dask(X) or is_host_table(X)):
+            X, axes = check_data(X, axes), None
+        step = partial(_predict, axes, self._members, self.selected_members_, self._classifier)
+        with verbosity("auto" if self.verbose else False):
+            return split_verdicts(Chunked(X, self._members.count).map(step, VERDICT))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """What lives in a cluster or a mapped file stays behind; `predict` needs none of it."""
+        state = super().__getstate__()
+        if "ensemble_" not in state or not self.ensemble_._chunked:
+            return state
+        return {
+            name: value
+            for name, value in state.items()
+            if name not in ("ensemble_", "consensus_") and not is_dask(value)
+        }
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
+
+
+def _predict(
+    axes: np.ndarray | None,
+    members: Members,
+    selected: np.ndarray,
+    classifier: RowClassifier,
+    piece: Any,
+    first_row: int,
+) -> np.ndarray:
+    table = members.label(check_piece(piece, first_row, axes))
+    return classifier.verdicts(table.take_members(selected))

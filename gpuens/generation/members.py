@@ -13,9 +13,10 @@ from gpuens.generation.external import fit_external_members, is_clusterer
 from gpuens.generation.graph_members import fit_graph_members
 from gpuens.generation.kmeans_members import fit_kmeans_members
 from gpuens.generation.plan import Plan, draw_plan
+from gpuens.generation.sample import Sample, check_or_chunk
 from gpuens.solvers.kmeans import require_batch_memory
 from gpuens.table import LabelTable
-from gpuens.validation import check_count, check_data, check_random_state
+from gpuens.validation import check_count, check_random_state
 
 _BUILT_IN = ("auto", "kmeans", "spectral", "agglomerative")
 
@@ -34,6 +35,10 @@ class Members:
     """Fitted members, which can label any rows. With b bases, member i is of base i mod b."""
 
     groups: list[_Group]
+
+    @property
+    def count(self) -> int:
+        return sum(len(group.n_labels) for group in self.groups)
 
     def table(self, labels_by_group: list[Array]) -> LabelTable:
         if len(self.groups) == 1:
@@ -67,7 +72,9 @@ def generate(
 
     Parameters
     ----------
-    X : array-like or sparse matrix of shape (n_samples, n_features)
+    X : array-like, sparse matrix or Dask array of shape (n_samples, n_features)
+        With a Dask array, or an array too large for the free memory, the members are fitted on a
+        sample, and label the other rows in chunks whenever the ensemble is read.
     n_members : int
     base : str, clusterer, or a list of these
         ``"kmeans"``, ``"spectral"``, ``"agglomerative"``, or ``"auto"``: our best recipe, which a
@@ -97,7 +104,7 @@ def generate(
     """
     check_base(base)
     rng = check_random_state(random_state)
-    X = check_data(X)
+    X = check_or_chunk(X, n_members, max_fit_samples)
     plan = draw_plan(
         X.shape, n_members, n_clusters, k_range, sample_fraction, feature_fraction,
         max_fit_samples, rng,
@@ -139,19 +146,10 @@ def fit_members(
     return members, members.table([labels for _, labels in fitted])
 
 
-def as_ensemble(table: LabelTable, plan: Plan) -> Ensemble:
-    """Blank the rows that resampling left out, and drop the clusters that hold none."""
-    ops = backend.active()
-    if (kept := plan.sample_mask()) is not None:
-        table = LabelTable(ops.xp.where(ops.to_device(kept), table.labels, -1), table.n_labels)
-    if not table.n_clusters or not (filled := table.cluster_sizes > 0).any():
-        raise ValueError("Every member called every row noise. Loosen the base's parameters.")
-    table = table.keep_clusters(filled)
-    return Ensemble._from_parts(table.labels, table.n_labels)
-
-
 def ensemble_for(
     X: Array, base: Any, plan: Plan, rng: np.random.Generator, n_jobs: int | None = None
 ) -> Ensemble:
-    """The ensemble of a plan on checked data, in the plan's order."""
-    return as_ensemble(fit_members(X, base, plan, rng, n_jobs)[1], plan)
+    """The ensemble of a plan on checked or chunked data, in the plan's order."""
+    sample = Sample.draw(X, plan)
+    members, table = fit_members(sample.X, base, sample.plan, rng, n_jobs)
+    return sample.ensemble(table, members.label)
