@@ -6,6 +6,7 @@ import numpy as np
 
 from gpuens import backend
 from gpuens.backend import Array
+from gpuens.backend.blas import serial_blas
 from gpuens.chunks import row_chunks
 from gpuens.table import LabelTable
 
@@ -86,6 +87,7 @@ def _x_log_x(values: Array) -> Array:
     return values * xp.log(xp.maximum(values, 1.0))
 
 
+@serial_blas()
 def _splits(table: LabelTable) -> tuple[Array, Array]:
     """How each member splits each cluster, as two C × m sums over the pieces' sizes s.
 

@@ -20,6 +20,7 @@ MAX_COORDINATE = 2.0**14
 """K-means points and centres stay within this, so that they fit half precision."""
 MAX_TRIALS = 8
 """The most candidates that k-means++ tries for one centre."""
+SPARSE_COLUMNS = 16
 LINKAGE_RULES = ("average", "single", "complete")
 
 
@@ -63,11 +64,15 @@ class Assigner(Protocol):
     sums: Array
     counts: Array
 
-    def assign(self, centres: Array, members: np.ndarray, tally: bool = True) -> Array:
-        """Give the listed members' points their nearest centres; flag the members that changed.
+    def step(self, centres: Array, members: np.ndarray) -> np.ndarray:
+        """One of Lloyd's iterations for the listed members, moving ``centres`` in place.
 
-        With ``tally=False`` only the labels are kept up, which ends those members' runs.
+        A member with an empty cluster is relabelled but not moved. Returns, on the host, a row a
+        member: whether a label changed, its empty clusters, and the sum of its squared moves.
         """
+
+    def label(self, centres: Array, members: np.ndarray) -> None:
+        """Give the members' points their nearest centres. Their totals are not kept up."""
 
     def residuals(self, centres: Array, members: np.ndarray) -> Array:
         """Each point's squared distance to its own centre, a row per listed member."""
@@ -135,6 +140,15 @@ class Backend(Protocol):
 
     def sum_over_samples(self, labels: Array, offsets: np.ndarray, values: Array) -> Array:
         """Hᵀ @ values, from float32 into float64."""
+
+    def sparse_product(
+        self, graph: tuple[Array, Array, Array], values: Array, minus: Array | None
+    ) -> Array:
+        """graph @ values − minus, written over ``minus``; all float32 and C-contiguous.
+
+        ``graph`` is int32 row starts, int32 columns and weights. The width of ``values`` is a
+        multiple of `SPARSE_COLUMNS`.
+        """
 
     def seed_centres(
         self,

@@ -1,15 +1,18 @@
 """Leading eigenvectors of a symmetric operator, safe on repeated eigenvalues."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 
 import numpy as np
 
 from gpuens import backend
 from gpuens.backend import Array
+from gpuens.backend.blas import serial_blas
 
 _EXTRA_VECTORS = 6
 _BLOCKS = 5
-_MAX_STEPS = 300
+# A flat spectrum converges slowly, but then any of its vectors serves as well as another.
+_MAX_STEPS = 60
 _TOLERANCE = 1e-5
 
 
@@ -27,27 +30,30 @@ def leading_eigenvectors(
     width = count + _EXTRA_VECTORS
     if size <= 2 * _BLOCKS * width:
         matrix = multiply(xp.eye(size, dtype=np.float32)).astype(np.float64)
-        values, vectors = ops.eigh((matrix + matrix.T) / 2)
+        with serial_blas() if size < 512 else nullcontext():
+            values, vectors = ops.eigh((matrix + matrix.T) / 2)
         return values[::-1][:count], vectors[:, ::-1][:, :count]
 
     basis = images = xp.empty((size, 0))
     directions = ops.to_device(rng.standard_normal((size, width)))
     for _ in range(_MAX_STEPS):
-        block = _orthonormal(directions, basis)
+        with serial_blas():
+            block = _orthonormal(directions, basis)
         basis = xp.concatenate([basis, block], axis=1)
         images = xp.concatenate([images, multiply(block.astype(np.float32))], axis=1)
-        projected = basis.T @ images
-        values, rotation = ops.eigh((projected + projected.T) / 2)
-        values, leading = values[::-1][:width], rotation[:, ::-1][:, :width].copy()
-        vectors = basis @ leading
-        directions = images @ leading - vectors * values
+        with serial_blas():
+            projected = basis.T @ images
+            values, rotation = ops.eigh((projected + projected.T) / 2)
+            values, leading = values[::-1][:width], rotation[:, ::-1][:, :width].copy()
+            vectors = basis @ leading
+            directions = images @ leading - vectors * values
+            if basis.shape[1] > (_BLOCKS - 1) * width:
+                kept = rotation[:, -2 * width :].copy()
+                basis, images = basis @ kept, images @ kept
         errors = ops.to_host(xp.sqrt(xp.square(directions).sum(axis=0)))
         if errors[:count].max() < _TOLERANCE:
             break
         directions = directions[:, ops.to_device(np.flatnonzero(errors > _TOLERANCE / 4))]
-        if basis.shape[1] > (_BLOCKS - 1) * width:
-            kept = rotation[:, -2 * width :].copy()
-            basis, images = basis @ kept, images @ kept
     return values[:count], vectors[:, :count]
 
 

@@ -7,7 +7,7 @@ from gpuens.backend.cpu.coassociation import match_share
 from gpuens.backend.cpu.kmeans import assigner
 from gpuens.backend.cpu.linkage import agglomerate
 from gpuens.backend.cpu.neighbours import nearest_neighbours
-from gpuens.backend.cpu.products import sum_over_clusters, sum_over_samples
+from gpuens.backend.cpu.products import sparse_product, sum_over_clusters, sum_over_samples
 from gpuens.backend.cpu.runtime import (
     CHUNK_ITEMS,
     describe,

@@ -47,7 +47,7 @@ class _Problem(NamedTuple):
 
 
 class _Ranks(NamedTuple):
-    """Eight lanes a point: the best score that each has seen, the next best, and the best's slot."""
+    """Eight lanes a point: the best score that each has seen, the next best, and its slot."""
 
     best: np.ndarray
     second: np.ndarray

@@ -5,8 +5,9 @@ import numpy as np
 from gpuens.backend.cpu import simd
 from gpuens.backend.cpu.layout import panels_of
 from gpuens.backend.cpu.runtime import compiled, leaf, run_ranges
+from gpuens.backend.interface import SPARSE_COLUMNS
 
-_LANES = 16
+_LANES = SPARSE_COLUMNS
 _SAMPLES = 256  # whose sums stay in the first-level cache while the members go by
 
 

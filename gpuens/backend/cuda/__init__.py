@@ -7,7 +7,7 @@ from gpuens.backend.cuda.coassociation import match_share
 from gpuens.backend.cuda.kmeans import assigner, seed_centres
 from gpuens.backend.cuda.linkage import agglomerate
 from gpuens.backend.cuda.neighbours import nearest_neighbours
-from gpuens.backend.cuda.products import sum_over_clusters, sum_over_samples
+from gpuens.backend.cuda.products import sparse_product, sum_over_clusters, sum_over_samples
 from gpuens.backend.cuda.runtime import (
     CHUNK_ITEMS,
     describe,
