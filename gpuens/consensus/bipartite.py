@@ -14,6 +14,7 @@ import numpy as np
 
 from gpuens import backend, matrices
 from gpuens.backend import Array
+from gpuens.backend.blas import serial_blas
 from gpuens.consensus.cluster_graph import graph_clusters
 from gpuens.consensus.registry import Cut, register
 from gpuens.consensus.support import settle_unequal_borders
@@ -34,7 +35,7 @@ def _cluster_gram(table: LabelTable, row_factors: Array) -> Callable[[Array], Ar
     unit = max(float(row_factors.min()) / 2**24, float(row_factors.sum()) / 2**62)
     whole = ops.xp.ceil(row_factors / unit).astype(np.int64)
     gram = ops.overlap(table.labels, table.offsets, table.labels, table.offsets, whole) * unit
-    return lambda block: gram @ block
+    return serial_blas()(lambda block: gram @ block)
 
 
 class SpectralCut:
@@ -94,6 +95,22 @@ def lwgp(
 ) -> Cut:
     """LWGP (Huang, Wang and Lai 2018): as HBGF, with each link weighted by its cluster's ECI."""
     return bipartite_cut(table, matrices.cluster_reliability(table, theta))
+
+
+@register()
+def auto(table: LabelTable, rng: np.random.Generator) -> Cut:
+    """LWGP with θ = K² / 8k, and at least 0.4, where k is the median member's number of clusters.
+
+    Sharp weights pay when a few clusters are sought among many finer ones. When many are sought
+    from members hardly finer, they leave whole regions to a few clusters.
+    """
+    reliability, typical = matrices.cluster_reliability(table), float(np.median(table.n_labels))
+
+    def cut(k: int, rng: np.random.Generator) -> Array:
+        softening = min(1.0, matrices.DEFAULT_THETA * 8 * typical / k**2)
+        return bipartite_cut(table, reliability**softening)(k, rng)
+
+    return cut
 
 
 @register()

@@ -6,7 +6,7 @@ from gpuens import backend, matrices
 from gpuens.consensus.bipartite import bipartite_cut
 from gpuens.table import LabelTable
 
-# Leaks below this count as none, so that a perfect split does not hide nearly perfect ones within it.
+# Leaks below this count as none, so that a perfect split hides no nearly perfect ones within it.
 _TIGHT = 0.01
 _USUAL_MOST = 100
 _MOST = 1000

@@ -21,7 +21,6 @@ from gpuens.validation import check_choice, check_count, check_number
 Cut: TypeAlias = Callable[[int, np.random.Generator], Array]
 """From K to a label below K for each row of the table, on the host or the back end."""
 
-DEFAULT_METHOD = "lwgp"
 _Function = TypeVar("_Function", bound=Callable[..., Cut])
 
 
@@ -58,9 +57,8 @@ def register(*, max_exact: int | None = None) -> Callable[[_Function], _Function
 
 
 def check_method(name: Any, options: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
-    """The method's real name and its checked options."""
-    check_choice("method", name, ["auto", *sorted(METHODS)])
-    name = DEFAULT_METHOD if name == "auto" else name
+    """The method's name and its checked options."""
+    check_choice("method", name, sorted(METHODS))
     method = METHODS[name]
     allowed = list(inspect.signature(method.prepare).parameters)[2:]
     if method.max_exact:

@@ -19,7 +19,7 @@ def fit_agglomerative_members(
     X: Array, plan: Plan, n_jobs: int | None
 ) -> tuple[LandmarkMembers, Array]:
     """The members and their labels for X. Those that see the same data share their trees."""
-    rows = plan.landmark_rows(_AUTO_LANDMARKS, _AUTO_LANDMARKS)
+    rows = plan.landmark_rows(_AUTO_LANDMARKS)
     n = len(X if rows is None else rows)
     require_memory(8 * n**2, f"Linking {n:,} rows", "Lower max_fit_samples.", on_host=True)
     everyone = np.arange(len(plan.seeds))
@@ -43,4 +43,4 @@ def _cut_tree(points: Array, rule: str, ks: np.ndarray) -> list[np.ndarray]:
     tree = Tree.from_scipy(linkage(points, rule))
     # Merges at height 0 join copies of a row, which no cut may part.
     distinct = tree.n_leaves - np.count_nonzero(tree.similarity == 1)
-    return [tree.cut(min(k, distinct)) for k in ks]
+    return [tree.cut(int(min(k, distinct))) for k in ks]

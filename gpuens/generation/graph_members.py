@@ -1,14 +1,15 @@
 """Spectral members: k-means on the embeddings of a few neighbour graphs that they share."""
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from gpuens import backend
 from gpuens.backend import Array
+from gpuens.backend.blas import serial_blas
 from gpuens.backend.interface import LEFT_OUT
 from gpuens.generation.landmarks import LandmarkMembers, View
 from gpuens.generation.plan import Plan
@@ -16,18 +17,21 @@ from gpuens.progress import progress
 from gpuens.solvers import lloyd
 from gpuens.solvers.frame import Frame
 from gpuens.solvers.graph_embedding import embed_graph
-from gpuens.solvers.neighbour_graphs import NeighbourGraphs
+from gpuens.solvers.neighbour_graphs import Graph, NeighbourGraphs
 from gpuens.solvers.projection import principal_axes
 
 MAX_AXES = 30
 _MAX_ITER = 30
 _LOW_DIMENSION = 3
 _LOW_DIMENSION_VARIANCE = 0.99
-_EMBEDDING_WIDTHS = 4
+_EMBEDDING_WIDTHS = 2
+# Neighbour lists stay near the mean size of a cluster, for longer ones would reach into others.
+_REACH = 1.0
+_FEWEST_NEIGHBOURS = 8
 
 
 class Recipe(NamedTuple):
-    graphs: Sequence[Callable[[NeighbourGraphs], csr_array]]
+    graphs: Sequence[Callable[[NeighbourGraphs], Graph]]
     unit_rows: bool
     """Unit-length rows favour parts of even size; plain eigenvectors favour the cleanest cuts."""
     extra_clusters: int
@@ -73,10 +77,11 @@ def fit_graph_members(
 
     view, points, recipe = View(frame), framed, PLAIN
     if adaptive:
-        axes, shares = principal_axes(framed, MAX_AXES, rng)
+        with serial_blas() if X.shape[1] <= 4 * MAX_AXES else nullcontext():
+            axes, shares = principal_axes(framed, MAX_AXES, rng)
+            if X.shape[1] > MAX_AXES:
+                view, points = View(frame, ops.to_host(axes)), framed @ axes
         recipe = SHARP if shares[:_LOW_DIMENSION].sum() >= _LOW_DIMENSION_VARIANCE else ROBUST
-        if X.shape[1] > MAX_AXES:
-            view, points = View(frame, ops.to_host(axes)), framed @ axes
 
     ks = np.minimum(plan.narrowed(recipe.extra_clusters), len(points))
     kept, features = plan.sample_mask(), plan.feature_mask()
@@ -90,7 +95,9 @@ def fit_graph_members(
     with progress("Spectral members", len(ks), "members") as advance:
         for team in teams if len(points) > 1 else ():
             seen = points if features is None else _columns(framed, features[team[0]])
-            graphs = NeighbourGraphs(seen)
+            graphs = NeighbourGraphs(
+                seen, max(_FEWEST_NEIGHBOURS, int(_REACH * len(seen) / ks.min()))
+            )
             for index, build in enumerate(recipe.graphs):
                 members = team[team % len(recipe.graphs) == index]
                 if len(members):

@@ -15,7 +15,7 @@ from gpuens.solvers.frame import Frame
 
 
 class Job(NamedTuple):
-    """``run(data, *arguments)`` gives labels for each of ``members``, which all see one data set."""
+    """``run(data, *arguments)`` gives labels for each of ``members``, which see the same data."""
 
     members: np.ndarray
     run: Callable[..., Sequence[np.ndarray]]

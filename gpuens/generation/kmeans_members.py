@@ -23,7 +23,7 @@ class KMeansMembers:
         ops = backend.active()
         features = None if self.features is None else ops.to_device(self.features)
         points, centres = self.frame.enter(X), ops.to_device(self.centres)
-        # New rows may lie outside the frame. Halving loses no bits, so no row's label depends on it.
+        # New rows may lie outside the frame. Halving loses no bits, so it changes no label.
         while max(float(points.max()), -float(points.min())) > MAX_COORDINATE:
             points, centres = points / 256, centres / 256
         return lloyd.label(points, centres, self.n_labels, features)

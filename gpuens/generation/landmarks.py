@@ -24,7 +24,7 @@ class View:
         ops = backend.active()
         axes = ops.to_device(self.axes)
         return ops.xp.concatenate(
-            [self.frame.enter(X[rows]) @ axes for rows in row_chunks(*X.shape, min_rows=256)]
+            [self.frame.enter(X[rows]) @ axes for rows in row_chunks(len(X), X.shape[1], 256)]
         )
 
 

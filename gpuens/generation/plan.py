@@ -1,7 +1,7 @@
 """What each member of an ensemble will see and do, checked and drawn before any is fitted."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +11,7 @@ from gpuens.validation import check_count, check_n_clusters, check_number
 # Past this many clusters a member, the C × C matrices cost more than finer members give back.
 _MAX_DEFAULT_K = 150
 _AUTO_FIT_SAMPLES = 50_000
+_AUTO_LANDMARKS = 10_000
 _FIT_SAMPLES_PER_CLUSTER = 50
 _LANDMARKS_PER_CLUSTER = 10
 _MAX_NARROWED_K = 40
@@ -35,6 +36,8 @@ class Plan:
     """Set if the user gave no range, so that a base may narrow it."""
     landmark_seed: int | None
     """Set if each base may choose how many rows to fit on."""
+    _drawn: dict[tuple[int, int], np.ndarray] = field(default_factory=dict)
+    """Masks by seed. Plans that are taken from this one share it."""
 
     def take(self, members: np.ndarray) -> Self:
         return replace(
@@ -52,13 +55,13 @@ class Plan:
         high = min(high, max(2 * low, low + beyond_hint) if self.hint else _MAX_NARROWED_K)
         return low + self.seeds % (high - low + 1)
 
-    def landmark_rows(self, all_up_to: int = 20_000, count: int = 10_000) -> np.ndarray | None:
+    def landmark_rows(self, count: int = _AUTO_LANDMARKS) -> np.ndarray | None:
         """As `fit_rows`, for bases that cost more than linear time."""
         if self.landmark_seed is None:
             return self.fit_rows
         share = self.n_kept_samples / self.n_samples
         count = max(count, math.ceil(_LANDMARKS_PER_CLUSTER * self.n_clusters.max() / share))
-        if self.n_samples <= max(all_up_to, count):
+        if self.n_samples <= count:
             return None
         rng = np.random.default_rng(self.landmark_seed)
         return np.sort(rng.choice(self.n_samples, count, replace=False))
@@ -74,11 +77,14 @@ class Plan:
     def _masks(self, stream: int, total: int, kept: int) -> np.ndarray | None:
         if kept == total:
             return None
-        masks = np.zeros((len(self.seeds), total), bool)
-        for mask, seed in zip(masks, self.seeds, strict=True):
-            rng = np.random.default_rng([seed, stream])
+        return np.array([self._mask(int(seed), stream, total, kept) for seed in self.seeds])
+
+    def _mask(self, seed: int, stream: int, total: int, kept: int) -> np.ndarray:
+        if (seed, stream) not in self._drawn:
+            mask, rng = np.zeros(total, bool), np.random.default_rng([seed, stream])
             mask[rng.choice(total, kept, replace=False, shuffle=False)] = True
-        return masks
+            self._drawn[seed, stream] = mask
+        return self._drawn[seed, stream]
 
 
 def draw_plan(

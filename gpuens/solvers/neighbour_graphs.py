@@ -1,9 +1,9 @@
 """Weighted graphs over one set of neighbour lists, each a different view of what is close."""
 
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from gpuens import backend
 from gpuens.backend import Array
@@ -15,61 +15,92 @@ _FAINT = 1e-4  # keeps an outlier tied to its neighbours
 _ONE_SIDED = 0.02  # what a mutual graph keeps of an edge that only one end lists
 
 
-class NeighbourGraphs:
-    """Symmetric host graphs over at least two framed points.
+class Graph(NamedTuple):
+    """A symmetric graph on the back end, in compressed rows, with zeros stored on the diagonal."""
 
-    Each method takes a number of neighbours, which shrinks in proportion on very few points.
+    row_starts: Array
+    rows: Array
+    columns: Array
+    weights: Array
+
+
+class NeighbourGraphs:
+    """Graphs over at least two framed points.
+
+    Each method takes a number of neighbours, which shrinks in proportion if ``most`` is lowered.
     """
 
-    def __init__(self, points: Array) -> None:
-        self._most = min(MOST_NEIGHBOURS, len(points) - 1)
-        self._indices, squared = nearest_neighbours(points, self._most)
-        self._distances = np.sqrt(backend.active().to_host(squared), dtype=np.float64)
-
-    @cached_property
-    def _host_indices(self) -> np.ndarray:
-        return backend.active().to_host(self._indices)
+    def __init__(self, points: Array, most: int = MOST_NEIGHBOURS) -> None:
+        self._most = min(most, MOST_NEIGHBOURS, len(points) - 1)
+        self._indices, self._squared = nearest_neighbours(points, self._most)
+        self._patterns: dict[int, tuple[Graph, Array, Array]] = {}
 
     def _count(self, k: int) -> int:
         return max(min(k, self._most, 5), k * self._most // MOST_NEIGHBOURS)
 
-    def _near(self, k: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Distances to the neighbours; each point's mean distance; and its neighbours' means."""
-        k = self._count(k)
-        distances = self._distances[:, :k]
-        widths = np.maximum(distances.mean(axis=1), 1e-3 * distances.mean() + 1e-30)
-        return distances, widths[:, None], widths[self._host_indices[:, :k]]
+    @cached_property
+    def _rank_back(self) -> Array:
+        """Where each neighbour lists the point in turn; past the end if it does not."""
+        xp = backend.active().xp
+        own, ends = xp.arange(len(self._indices), dtype=np.int32), self._most + 1
+        ranks = []
+        for rows in row_chunks(len(own), 4 * self._most**2):
+            found = self._indices.take(self._indices[rows], axis=0) == own[rows, None, None]
+            ranks.append(xp.where(found.any(axis=2), found.argmax(axis=2), ends))
+        return xp.concatenate(ranks)
 
-    def _graph(self, weights: np.ndarray, mutual: bool) -> csr_array:
-        n, k = weights.shape
-        edges = np.maximum(weights, 1e-12).ravel(), self._host_indices[:, :k].flatten()
-        listed = csr_array((*edges, np.arange(0, n * k + 1, k)), (n, n))
-        listed.sort_indices()
-        reverse = listed.T.tocsr()
-        if mutual:
-            return listed.minimum(reverse) + _ONE_SIDED * listed.maximum(reverse)
-        return listed + reverse
+    def _pattern(self, k: int) -> tuple[Graph, Array, Array]:
+        """The edges; each one's place in the lists, or -1 for a loop; and which both ends list."""
+        if k not in self._patterns:
+            xp = backend.active().xp
+            n, listed = len(self._indices), self._indices[:, :k].ravel()
+            mutual, places = (self._rank_back[:, :k] < k).ravel(), xp.arange(n * k, dtype=np.int32)
+            lone, loops = places[~mutual], xp.arange(n, dtype=np.int32)
+            rows = xp.concatenate([places // k, listed[lone], loops])
+            order = xp.argsort(rows.astype(np.min_scalar_type(n)), kind="stable")
+            rows, columns = rows[order], xp.concatenate([listed, lone // k, loops])[order]
+            starts = xp.searchsorted(rows, xp.arange(n + 1, dtype=np.int32)).astype(np.int32)
+            sources = xp.concatenate([places, lone, xp.full(n, -1, np.int32)])[order]
+            self._patterns[k] = Graph(starts, rows, columns, None), sources, mutual
+        return self._patterns[k]
 
-    def self_tuned(self, k: int, mutual: bool = False) -> csr_array:
+    def _graph(self, weights: Array, mutual: bool) -> Graph:
+        """From a weight for each listed neighbour, which must be the same from either end."""
+        xp = backend.active().xp
+        graph, sources, both_list = self._pattern(weights.shape[1])
+        twice, once = np.array([1 + _ONE_SIDED, _ONE_SIDED] if mutual else [2, 1], np.float32)
+        weights = xp.maximum(weights.ravel(), 1e-12) * xp.where(both_list, twice, once)
+        return graph._replace(weights=weights[sources] * (sources >= 0))
+
+    def _near(self, k: int) -> tuple[Array, Array, Array]:
+        """Squared distances to the neighbours; each point's mean distance; and its neighbours'."""
+        xp, k = backend.active().xp, self._count(k)
+        squared = self._squared[:, :k]
+        widths = xp.sqrt(squared).mean(axis=1)
+        widths = xp.maximum(widths, 1e-3 * widths.mean() + 1e-15)
+        return squared, widths[:, None], widths[self._indices[:, :k]]
+
+    def self_tuned(self, k: int, mutual: bool = False) -> Graph:
         """A Gaussian whose width follows each end's own scale (Zelnik-Manor and Perona 2004)."""
-        distances, own, other = self._near(k)
-        return self._graph(np.exp(-(distances**2) / (own * other)), mutual)
+        squared, own, other = self._near(k)
+        return self._graph(backend.active().xp.exp(-squared / (own * other)), mutual)
 
-    def density_aware(self, k: int) -> csr_array:
+    def density_aware(self, k: int) -> Graph:
         """As `self_tuned`, but weak wherever the density changes from one end to the other."""
-        distances, own, other = self._near(k)
-        evenness = np.minimum(own, other) / np.maximum(own, other)
-        return self._graph(np.exp(-(distances**2) / (own * other)) * evenness**4, False)
+        xp = backend.active().xp
+        squared, own, other = self._near(k)
+        evenness = xp.minimum(own, other) / xp.maximum(own, other)
+        return self._graph(xp.exp(-squared / (own * other)) * xp.square(evenness**2), False)
 
-    def fixed_width(self, k: int) -> csr_array:
+    def fixed_width(self, k: int) -> Graph:
         """One Gaussian for all, so that sparse noise links little."""
-        distances, own, _ = self._near(k)
-        return self._graph(np.exp(-(distances**2) / (2 * np.median(own) ** 2)) + _FAINT, False)
+        xp = backend.active().xp
+        squared, own, _ = self._near(k)
+        return self._graph(xp.exp(-squared / (2 * xp.median(own) ** 2)) + _FAINT, False)
 
-    def shared(self, k: int, mutual: bool = False) -> csr_array:
+    def shared(self, k: int, mutual: bool = False) -> Graph:
         """The cube of the share of neighbours in common (after Jarvis and Patrick 1973)."""
-        ops = backend.active()
-        xp = ops.xp
+        xp = backend.active().xp
         n, k = len(self._indices), self._count(k)
         circles = xp.concatenate([xp.arange(n, dtype=np.int32)[:, None], self._indices[:, :k]], 1)
         common = []
@@ -80,5 +111,5 @@ class NeighbourGraphs:
             theirs = circles.take(circles[rows, 1:], axis=0)
             theirs += starts[:, :, None]
             common.append(inside.take(theirs).sum(axis=2, dtype=np.uint8))
-        shares = ops.to_host(xp.concatenate(common)) / (k + 1)
+        shares = xp.concatenate(common).astype(np.float32) / (k + 1)
         return self._graph(shares * shares * shares, mutual)

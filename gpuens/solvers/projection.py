@@ -10,7 +10,7 @@ _MAX_COVARIANCE = 512
 
 
 def principal_axes(points: Array, count: int, rng: np.random.Generator) -> tuple[Array, np.ndarray]:
-    """Up to ``count`` leading axes, float32 (d, r), and on the host each one's share of variance."""
+    """Up to ``count`` leading axes, float32 (d, r), and their shares of variance on the host."""
     ops = backend.active()
     xp = ops.xp
     n, d = points.shape

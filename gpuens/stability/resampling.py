@@ -1,28 +1,18 @@
 """Clustering subsamples at every k."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from gpuens.backend import Array
 from gpuens.generation.members import ensemble_for
-from gpuens.generation.plan import Plan, draw_plan
+from gpuens.generation.plan import draw_plan
 from gpuens.table import LabelTable
 
 # Labels in one batch. It is fixed, so that results do not depend on the memory at hand.
 _BATCH_LABELS = 1 << 25
-
-
-@dataclass(frozen=True, eq=False)
-class _SharedPlan(Plan):
-    """Members with one seed have one subsample, which is drawn once and not at every k."""
-
-    subsamples: dict[int, np.ndarray]
-
-    def sample_mask(self) -> np.ndarray | None:
-        return np.array([self.subsamples[seed] for seed in self.seeds]) if self.subsamples else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,14 +29,11 @@ class Resampler:
     ) -> Iterator[LabelTable]:
         """One table for each k. All k see the same subsamples, in as few batches as fit."""
         plan = draw_plan(X.shape, n_resamples, None, (1, 1), self.sample_fraction, 1.0, None, rng)
-        masks = plan.sample_mask()
-        subsamples = {} if masks is None else dict(zip(plan.seeds, masks, strict=True))
         per_batch = max(1, _BATCH_LABELS // (n_resamples * len(X)))
         for start in range(0, len(self.k_values), per_batch):
             ks = self.k_values[start : start + per_batch]
-            fields = vars(plan.take(np.tile(np.arange(n_resamples), len(ks))))
-            fields = fields | {"n_clusters": np.repeat(ks, n_resamples), "fit_rows": fit_rows}
-            batch = _SharedPlan(**fields, subsamples=subsamples)
+            batch = plan.take(np.tile(np.arange(n_resamples), len(ks)))
+            batch = replace(batch, n_clusters=np.repeat(ks, n_resamples), fit_rows=fit_rows)
             table = ensemble_for(X, self.base, batch, rng)._table()
             for first in range(0, table.n_members, n_resamples):
                 own = slice(first, first + n_resamples)

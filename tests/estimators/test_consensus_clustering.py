@@ -204,7 +204,7 @@ def test_works_in_a_pipeline_under_a_grid_search():
     [
         ({"n_clusters": 121}, "n_clusters=121"),
         ({"method": "vote"}, "method must be"),
-        ({"method_params": {"theta": -1}}, "theta"),
+        ({"method": "lwgp", "method_params": {"theta": -1}}, "theta"),
         ({"selection": "best"}, "selection method"),
         ({"selection": "spec", "keep": 9}, "keep=9"),
         ({"verbose": "yes"}, "verbose"),

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy.linalg import subspace_angles
+from scipy.sparse import csr_array
 from scipy.spatial.distance import cdist
 from sklearn.decomposition import PCA
 
@@ -11,6 +12,11 @@ from gpuens.solvers.projection import principal_axes
 from tests import oracles
 
 POINTS = np.random.default_rng(0).random((150, 2), np.float32) * np.float32([4, 1])
+
+
+def as_matrix(backend, graph):
+    starts, _, columns, weights = map(backend.to_host, graph)
+    return csr_array((weights, columns, starts)).toarray().astype(float)
 
 
 @pytest.mark.parametrize("mutual", [False, True])
@@ -31,7 +37,7 @@ def test_graph_weights(backend, mutual):
         fixed = np.exp(-(distances**2) / (2 * np.median(width) ** 2)) + 1e-4
         pairs += [(graphs.density_aware(10), tuned * evenness**4), (graphs.fixed_width(10), fixed)]
     for ours, weights in pairs:
-        assert_allclose(ours.toarray(), edges * weights, atol=1e-5)
+        assert_allclose(as_matrix(backend, ours), edges * weights, atol=1e-5)
 
 
 @pytest.mark.parametrize("n", [40, 150], ids=["dense", "filtered"])
@@ -40,7 +46,7 @@ def test_the_embedding_spans_the_leading_eigenvectors(backend, n, gap):
     points = POINTS[:n] + np.float32(gap) * (np.arange(n) % 2)[:, None].astype(np.float32)
     graph = NeighbourGraphs(backend.to_device(points)).self_tuned(10)
     ours = backend.to_host(embed_graph(graph, 4, np.random.default_rng(0)))
-    assert subspace_angles(ours, oracles.cut_embedding(graph.toarray(), 4)).max() < 0.01
+    assert subspace_angles(ours, oracles.cut_embedding(as_matrix(backend, graph), 4)).max() < 0.01
 
 
 @pytest.mark.parametrize("shape", [(60, 9), (9, 60), (600, 520)])
