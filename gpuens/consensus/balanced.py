@@ -12,6 +12,8 @@ from gpuens.solvers.partition import balanced_parts
 from gpuens.table import LabelTable
 
 MAX_METIS_ROWS = 4_096
+_IMBALANCE = 0.03  # METIS's own default
+_NODES_PER_PART = 20
 
 
 def _host_graph(similarity: Array) -> scipy.sparse.csr_array:
@@ -41,7 +43,13 @@ def cspa(table: LabelTable, rng: np.random.Generator) -> Cut:
     counts = table.row_weights.astype(np.float32)
     similarity *= counts[:, None] * counts
     graph, weights = _host_graph(similarity), backend.active().to_host(table.row_weights)
-    return lambda k, rng: balanced_parts(graph, k, weights, rng)
+
+    def cut(k: int, rng: np.random.Generator) -> np.ndarray:
+        # Refining all borders at once cuts better, but leaves parts empty on a graph of few nodes.
+        roomy = table.n_rows >= _NODES_PER_PART * k
+        return balanced_parts(graph, k, weights, rng, 3, _IMBALANCE if roomy else None)
+
+    return cut
 
 
 @register(max_exact=MAX_METIS_ROWS)
