@@ -103,19 +103,27 @@ __device__ __forceinline__ void score_panel(float (&scores)[2][2][4], const uint
 // The whole warp finds one point's nearest centre. `by_feature` is features by centres.
 __device__ __forceinline__ int nearest_by_differences(const float* point, int d, const float* by_feature,
                                                       int stride, int k, const bool* features) {
+    constexpr int AT_ONCE = 4;  // centres a lane, so that many loads are in flight
     float best = FAR;
     int nearest = 0;
-    for (int centre = threadIdx.x % WARP; centre < k; centre += WARP) {
-        float distance = 0;
-#pragma unroll 8
+    for (int first = threadIdx.x % WARP; first < k; first += AT_ONCE * WARP) {
+        float distance[AT_ONCE] = {};
+#pragma unroll 4
         for (int f = 0; f < d; ++f) {
-            const float gap = point[f] - by_feature[(int64)f * stride + centre];
-            if (!features || features[f]) distance = fmaf(gap, gap, distance);
+            // A member's centres are 0 in the features that it does not see.
+            const float x = !features || features[f] ? point[f] : 0.f;
+#pragma unroll
+            for (int i = 0; i < AT_ONCE; ++i) {
+                const float gap = x - by_feature[(int64)f * stride + min(first + i * WARP, k - 1)];
+                distance[i] = fmaf(gap, gap, distance[i]);
+            }
         }
-        if (distance < best) {
-            best = distance;
-            nearest = centre;
-        }
+#pragma unroll
+        for (int i = 0; i < AT_ONCE; ++i)
+            if (distance[i] < best) {
+                best = distance[i];
+                nearest = min(first + i * WARP, k - 1);
+            }
     }
     warp_argmin(best, nearest);
     return nearest;
