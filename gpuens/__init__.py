@@ -1,14 +1,19 @@
 """GPU-accelerated clustering ensembles: X → generate → Ensemble → select → combine → labels."""
 
-from gpuens import plot
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from gpuens.backend import get_backend, use_backend
-from gpuens.consensus import Consensus, combine
-from gpuens.ensemble import Ensemble
-from gpuens.estimators import MCEMS, Chameleon, ConsensusClustering
-from gpuens.generation import generate
-from gpuens.selection import select
-from gpuens.solvers.kmeans import KMeansResult, kmeans
-from gpuens.stability import KChoice, choose_k
+
+if TYPE_CHECKING:
+    from gpuens import plot
+    from gpuens.consensus import Consensus, combine
+    from gpuens.ensemble import Ensemble
+    from gpuens.estimators import MCEMS, Chameleon, ConsensusClustering
+    from gpuens.generation import generate
+    from gpuens.selection import select
+    from gpuens.solvers.kmeans import KMeansResult, kmeans
+    from gpuens.stability import KChoice, choose_k
 
 __version__ = "0.1.0"
 __all__ = [
@@ -28,3 +33,27 @@ __all__ = [
     "select",
     "use_backend",
 ]
+
+# Loaded on first use, because scikit-learn alone takes a second to import.
+_NAMES_BY_MODULE = {
+    "consensus": ("Consensus", "combine"),
+    "ensemble": ("Ensemble",),
+    "estimators": ("MCEMS", "Chameleon", "ConsensusClustering"),
+    "generation": ("generate",),
+    "selection": ("select",),
+    "solvers.kmeans": ("KMeansResult", "kmeans"),
+    "stability": ("KChoice", "choose_k"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "plot":
+        return import_module("gpuens.plot")
+    for module, names in _NAMES_BY_MODULE.items():
+        if name in names:
+            return globals().setdefault(name, getattr(import_module(f"gpuens.{module}"), name))
+    raise AttributeError(f"module 'gpuens' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

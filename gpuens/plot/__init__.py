@@ -1,6 +1,6 @@
 """Plots of ensembles and their clusters. Each takes ``ax=`` and returns the axes.
 
-Drawing needs matplotlib, which ``pip install 'gpuens[plot]'`` brings.
+Drawing needs matplotlib, which the ``plot`` extra brings.
 """
 
 from gpuens.plot.across_k import cdf, delta_area, pac, tracking

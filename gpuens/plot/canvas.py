@@ -23,7 +23,7 @@ def require_matplotlib() -> None:
         import_module("matplotlib")
     except ImportError as error:
         raise ImportError(
-            "Plots need matplotlib, which the plot extra brings: pip install 'gpuens[plot]'"
+            "Plots need matplotlib, which the plot extra brings: pip install matplotlib"
         ) from error
 
 

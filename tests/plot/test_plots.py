@@ -237,4 +237,4 @@ def test_errors(call, error, message):
 def test_imports_without_matplotlib_and_names_the_extra():
     code = "import sys; sys.modules['matplotlib'] = None; import gpuens.plot as p; p.cdf(None)"
     run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=False)
-    assert "pip install 'gpuens[plot]'" in run.stderr.splitlines()[-1]
+    assert "the plot extra" in run.stderr.splitlines()[-1]
