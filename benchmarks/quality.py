@@ -16,7 +16,18 @@ from benchmarks.common import ari, load_set, n_classes, print_table, read_tsv, r
 from gpuens import ConsensusClustering
 
 # No choice in the recipe was made by looking at these, nor at the sets of `_generated`.
-HELD_BACK = ["atom", "s2", "spiral", "unbalance", "dermatology", "satimage", "semeion", "wine", "yan", "yeast"]  # fmt: skip
+HELD_BACK = [
+    "atom",
+    "s2",
+    "spiral",
+    "unbalance",
+    "dermatology",
+    "satimage",
+    "semeion",
+    "wine",
+    "yan",
+    "yeast",
+]
 _SEEDS = 3
 
 
@@ -104,15 +115,29 @@ def _generated() -> dict[str, tuple[np.ndarray, np.ndarray]]:
     return {
         "pinwheel": (np.c_[along * np.cos(turn), along * np.sin(turn)], arms),
         "three rings": (circles, rings),
-        "rings in 20 dimensions": (circles @ rng.normal(size=(2, 20)) + rng.normal(0, 0.4, (1500, 20)), rings),
+        "rings in 20 dimensions": (
+            circles @ rng.normal(size=(2, 20)) + rng.normal(0, 0.4, (1500, 20)),
+            rings,
+        ),
         "sheared blobs": (sheared @ [[0.6, -0.6], [-0.4, 0.8]], kinds),
-        "unequal spreads": datasets.make_blobs([900, 300, 100], cluster_std=[2.5, 1, 0.4], random_state=4),
-        "cut Swiss roll": (roll[gaps], ((place - place.min()) / np.ptp(place) * 3.999).astype(int)[gaps]),
+        "unequal spreads": datasets.make_blobs(
+            [900, 300, 100], cluster_std=[2.5, 1, 0.4], random_state=4
+        ),
+        "cut Swiss roll": (
+            roll[gaps],
+            ((place - place.min()) / np.ptp(place) * 3.999).astype(int)[gaps],
+        ),
         "simulated expression": (np.log1p(counts), types),
         "sub-clusters in noise": datasets.make_classification(
-            1500, 30, n_informative=8, n_classes=4, n_clusters_per_class=1, class_sep=2, random_state=0
+            1500,
+            30,
+            n_informative=8,
+            n_classes=4,
+            n_clusters_per_class=1,
+            class_sep=2,
+            random_state=0,
         ),
-    }  # fmt: skip
+    }
 
 
 def unseen(options: Any) -> None:

@@ -60,7 +60,7 @@ def coassociation(options: Any) -> None:
         name, labels = _pool(options, "lr", (50_000, 100, 223) if _on_gpu() else (20_000, 50, 141))
         ensemble, xp = gpuens.Ensemble(labels), backend.active().xp
         time = seconds(partial(ensemble.coassociation, on_device=True), 7)
-        yield _row(name, time, "filling the output", lambda: xp.ones((len(labels),) * 2, "f"))
+        yield _row(name, time, "filling the output", lambda: xp.empty((len(labels),) * 2, "f").fill(0))
         if not _on_gpu():
             peer = partial(peers_cpu.sparse_coassociation, peers_cpu.incidence(labels))
             yield _row(name, time, "SciPy `(H @ H.T).toarray()`", peer)
@@ -97,11 +97,11 @@ def _our_kmeans(X: Any, starts: list[np.ndarray]) -> np.ndarray:
 
 def kmeans(options: Any) -> None:
     """K-means, float32: the same starting centres, 20 iterations, k evenly from 2 up"""
-    header = ["data", "n", "d", "runs", "k up to", *_HEADER[1:], "inertia differs by"]
-    ratios: list[float] = []
-    rows = _against_flash_kmeans() if _on_gpu() and not options.quick else _against_sklearn(options)
-    print_table(header, (ratios.append(float(row[-2][:-1])) or row for row in rows))  # type: ignore[func-returns-value]
-    if ratios:
+    on_gpu = _on_gpu() and not options.quick
+    rows = list(_against_flash_kmeans() if on_gpu else _against_sklearn(options))
+    print_table(["data", "n", "d", "runs", "k up to", *_HEADER[1:], "inertia differs by"], rows)
+    if not on_gpu:
+        ratios = [float(row[-2].rstrip("×")) for row in rows]
         print(f"\nGeometric mean {gmean(ratios):.2f}×, lowest {min(ratios):.2f}×")
 
 
@@ -216,5 +216,9 @@ def fit(options: Any) -> None:
     print_table(_HEADER, rows())
 
 
-if __name__ == "__main__":
+def main() -> None:
     run_sections(__doc__, [coassociation, wct, kmeans, consensus, exact_linkage, fit])
+
+
+if __name__ == "__main__":
+    main()

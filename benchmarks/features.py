@@ -1,0 +1,132 @@
+"""Time every feature at three sizes, and the whole pipeline beside other packages."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from functools import partial
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+from sklearn.cluster import KMeans
+from sklearn.datasets import make_blobs
+
+import gpuens
+from benchmarks.common import duration, in_new_process, print_table, run_sections, seconds
+
+
+def _blobs(n: int, d: int, spread: float = 2) -> np.ndarray:
+    return make_blobs(n, d, centers=10, cluster_std=spread, random_state=1)[0]
+
+
+def _topics(n: int, d: int) -> scipy.sparse.csr_array:
+    rng, rows = np.random.default_rng(0), np.repeat(np.arange(n), 20)
+    columns = rows % 10 * (d // 10) + (d // 10 * rng.random(rows.size) ** 4).astype(int)
+    return scipy.sparse.csr_array((np.ones(rows.size), (rows, columns)), (n, d))
+
+
+def _jobs(n: int) -> Iterator[tuple[str, Callable[[], Any]]]:
+    X, model = _blobs(n, 12), gpuens.ConsensusClustering(10, random_state=0)
+    yield "default fit, 12 columns", partial(model.fit, X)
+    yield "`predict`", partial(model.predict, X)
+    yield "default fit, 2 columns", partial(model.fit, _blobs(n, 2, 0.5))
+    yield "default fit, K not given", partial(gpuens.ConsensusClustering(random_state=0).fit, X)
+    if n <= 100_000:
+        yield "default fit, 1,000 columns", partial(model.fit, _blobs(n, 1000, 20))
+        yield "default fit, sparse, 20,000 columns", partial(model.fit, _topics(n, 20_000))
+    generate = partial(gpuens.generate, X, n_clusters=10, random_state=0)
+    for base in "kmeans", "spectral", "agglomerative":
+        yield f"`generate`, `{base}`", partial(generate, base=base)
+    ensemble = generate(base="kmeans", k_range=(2, 20))
+    for method in "spec", "relief", "mrmr", "disr", "hybrid", "biweight":
+        job = partial(gpuens.select, ensemble, 10, X=X, method=method, random_state=0)
+        yield f"`select`, `{method}`", job
+    yield "`Chameleon`", partial(gpuens.Chameleon(10, random_state=0).fit, X)
+    yield "`MCEMS`", partial(gpuens.MCEMS(10, random_state=0).fit, X)
+
+
+def sizes(options: Any) -> None:
+    """Each feature on ten blobs, 50 members"""
+    ns = [200] if options.quick else [200, 20_000, 100_000, 1_000_000]
+    times: dict[str, list[str]] = {}
+    for n in ns:
+        for name, job in _jobs(n):
+            times.setdefault(name, []).append(duration(seconds(job, 1, warm_up=n == ns[0])))
+    rows = ([name, *row, *["not run"] * (len(ns) - len(row))] for name, row in times.items())
+    print_table(["feature", *(f"{n:,} rows" for n in ns)], rows)
+
+
+def _fit_times(ns: list[int]) -> list[float]:
+    model = gpuens.ConsensusClustering(10, random_state=0)
+    return [seconds(partial(model.fit, _blobs(n, 32)), 1, warm_up=False) for n in ns]
+
+
+def memory(options: Any) -> None:
+    """The default fit on float64 blobs with 32 columns; memory is the whole process's"""
+    n = 2000 if options.quick else 1_000_000
+    (_, small, large), peak = in_new_process(_fit_times, [n // 50, n // 10, n])
+    row = [duration(small), duration(large), f"{large / small:.1f}×", f"{peak:.2f} GB"]
+    print_table([f"{n // 10:,} rows", f"{n:,} rows", "growth", "peak memory"], [row])
+
+
+def _inertia(X: np.ndarray, labels: np.ndarray) -> float:
+    sums = np.array([np.bincount(labels, column) for column in X.T])
+    return float((X**2).sum() - (sums**2 / np.bincount(labels)).sum())
+
+
+def members(options: Any) -> None:
+    """`generate(base="kmeans")` beside a loop of default `KMeans(n_init=1)` with the same k"""
+    X = _blobs(1000 if options.quick else 100_000, 32)
+    generate = partial(gpuens.generate, X, base="kmeans", random_state=0)
+    ours, ensemble = seconds(generate, 1), generate()
+    runs = [KMeans(k, n_init=1, random_state=k) for k in ensemble.clusters_per_member]
+    theirs = seconds(lambda: [run.fit(X) for run in runs], 1, warm_up=False)
+    pairs = zip(ensemble.labels.T, runs, strict=True)
+    excess = np.median([_inertia(X, labels) / run.inertia_ - 1 for labels, run in pairs])
+    row = [f"{len(X):,} × 32", duration(ours), duration(theirs), f"{theirs / ours:.1f}×"]
+    print_table(["data", "gpuens", "loop", "ratio", "median inertia"], [[*row, f"{excess:+.1%}"]])
+
+
+def pyckmeans(options: Any) -> None:
+    """The default fit beside pyckmeans with 50 runs"""
+    if not find_spec("pyckmeans"):
+        print("Skipped: pyckmeans is not installed.")
+        return
+    from pyckmeans import CKmeans
+
+    def peer() -> Any:
+        model = CKmeans(10, n_rep=50)
+        model.fit(X)
+        return model.predict(X).cl
+
+    X = _blobs(200 if options.quick else 5000, 32)
+    ours = seconds(partial(gpuens.ConsensusClustering(10, random_state=0).fit, X))
+    theirs = seconds(peer, 1, warm_up=False)
+    row = [f"{len(X):,} × 32", duration(ours), duration(theirs), f"{theirs / ours:.1f}×"]
+    print_table(["data", "gpuens", "pyckmeans", "ratio"], [row])
+
+
+def startup(options: Any) -> None:
+    """A new process that fits iris"""
+
+    def process(module: str, name: str, cache: str) -> None:
+        code = (
+            f"from {module} import {name}; from sklearn.datasets import load_iris; "
+            f"{name}(3).fit(load_iris().data)"
+        )
+        caches = {"NUMBA_CACHE_DIR": cache, "CUPY_CACHE_DIR": cache}
+        subprocess.run([sys.executable, "-c", code], check=True, env=os.environ | caches)
+
+    with tempfile.TemporaryDirectory() as cache:
+        peer = seconds(partial(process, "sklearn.cluster", "KMeans", cache))
+        ours = partial(process, "gpuens", "ConsensusClustering", cache)
+        times = {"first time": seconds(ours, 1, False), "cached": seconds(ours, 3, False)}
+    rows = ([name, duration(t), duration(peer), f"{t / peer:.1f}×"] for name, t in times.items())
+    print_table(["", "gpuens", "`KMeans`", "times as long"], rows)
+
+
+if __name__ == "__main__":
+    run_sections(__doc__, [sizes, memory, members, pyckmeans, startup])
