@@ -17,6 +17,7 @@ from gpuens.progress import progress
 from gpuens.solvers import lloyd
 from gpuens.solvers.frame import Frame
 from gpuens.solvers.graph_embedding import embed_graph
+from gpuens.solvers.islands import group_islands
 from gpuens.solvers.neighbour_graphs import Graph, NeighbourGraphs
 from gpuens.solvers.projection import principal_axes
 
@@ -26,7 +27,6 @@ _LOW_DIMENSION = 3
 _LOW_DIMENSION_VARIANCE = 0.99
 _EMBEDDING_WIDTHS = 2
 # Neighbour lists stay near the mean size of a cluster, for longer ones would reach into others.
-_REACH = 1.0
 _FEWEST_NEIGHBOURS = 8
 
 
@@ -95,15 +95,13 @@ def fit_graph_members(
     with progress("Spectral members", len(ks), "members") as advance:
         for team in teams if len(points) > 1 else ():
             seen = points if features is None else _columns(framed, features[team[0]])
-            graphs = NeighbourGraphs(
-                seen, max(_FEWEST_NEIGHBOURS, int(_REACH * len(seen) / ks.min()))
-            )
+            reach = max(_FEWEST_NEIGHBOURS, len(seen) // int(ks.min()))
+            graphs = NeighbourGraphs(seen, reach)
             for index, build in enumerate(recipe.graphs):
                 members = team[team % len(recipe.graphs) == index]
                 if len(members):
-                    embedding = embed_graph(build(graphs), int(ks[members].max()), rng)
                     hidden = None if kept is None else ~kept[members]
-                    labels[members] = _cluster(embedding, ks[members], hidden, recipe, rng)
+                    labels[members] = _cut(build(graphs), seen, ks[members], hidden, recipe, rng)
                     advance(len(members))
     fitted = LandmarkMembers(view, ops.to_host(points), ops.to_host(labels))
     if rows is None:
@@ -120,6 +118,21 @@ def _distinct(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Copies of a row would fill each other's neighbour lists, and leave the graph."""
     as_bytes = (points + np.float32(0)).view(f"V{points.shape[1] * points.itemsize}")[:, 0]
     return np.unique(as_bytes, return_index=True, return_inverse=True)[1:]
+
+
+def _cut(
+    graph: Graph,
+    points: Array,
+    ks: np.ndarray,
+    hidden: np.ndarray | None,
+    recipe: Recipe,
+    rng: np.random.Generator,
+) -> Array:
+    """One row of labels for each k. ``hidden`` marks the points that k-means must not fit on."""
+    labels = _cluster(embed_graph(graph, int(ks.max()), rng), ks, hidden, recipe, rng)
+    for k, groups in group_islands(graph, points, ks).items():
+        labels[np.flatnonzero(ks == k)] = backend.active().to_device(groups)
+    return labels
 
 
 def _cluster(

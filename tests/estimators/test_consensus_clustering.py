@@ -176,6 +176,14 @@ def test_confidence_is_low_where_clusters_overlap(fast_backend):
     assert_allclose(fitted.predict_with_confidence(data)[1], fitted.confidence_, atol=1e-5)
 
 
+@pytest.mark.parametrize("d", [2, 8])
+@pytest.mark.parametrize("seed", range(3))
+def test_asked_for_fewer_clusters_than_there_are_it_joins_the_nearest(fast_backend, d, seed):
+    centres = np.random.default_rng(0).normal(size=(6, d)) + 8 * np.eye(d)[[0, 0, 0, 1, 1, 1]]
+    data, classes = make_blobs(420, centers=centres, cluster_std=0.01, random_state=0)
+    assert same_partition(model(2, n_members=50, random_state=seed).fit_predict(data), classes // 3)
+
+
 def test_the_default_follows_shapes_through_landmarks(fast_backend):
     data, classes = make_moons(30_000, noise=0.06, random_state=0)
     assert adjusted_rand_score(classes, model(2).fit_predict(data)) > 0.99

@@ -114,6 +114,12 @@ def test_spectral_members_follow_shapes_and_share_one_search(fast_backend, base,
     assert len(calls) == 1
 
 
+def test_spectral_members_join_the_nearest_components(backend):
+    data, classes = make_blobs(160, centers=[[0], [1], [9], [11]], cluster_std=0.01, random_state=0)
+    labels = generate(data, 4, k_range=(3, 3), random_state=0).labels
+    assert all(same_partition(member, np.maximum(classes, 1)) for member in labels.T)
+
+
 def test_a_clusterer_is_cloned_reseeded_and_given_a_copy(backend, fits):
     base, data = Recorder(), X.copy()
     generate(data, 12, base=base, k_range=(2, 4), sample_fraction=0.5, random_state=0)

@@ -1,0 +1,33 @@
+"""Grouping the parts of a graph that no edge joins."""
+
+import numpy as np
+from scipy.cluster.hierarchy import linkage
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial.distance import pdist
+
+from gpuens import backend
+from gpuens.backend import Array
+from gpuens.solvers.linkage import Tree
+from gpuens.solvers.neighbour_graphs import Graph
+
+_SHORE_POINTS = 1500
+
+
+def group_islands(graph: Graph, points: Array, ks: np.ndarray) -> dict[int, np.ndarray]:
+    """Labels for each k below the number of components, joining the nearest components first.
+
+    To a spectral cut every grouping of components is as good as any other, however far apart.
+    """
+    ops = backend.active()
+    columns, starts = ops.to_host(graph.columns), ops.to_host(graph.row_starts)
+    edges = csr_array((np.ones(len(columns)), columns, starts))
+    # On a symmetric graph, strong components are the same and need no transpose.
+    count, island_of = connected_components(edges, connection="strong")
+    if count <= ks.min():
+        return {}
+    firsts = np.unique(island_of, return_index=True)[1]
+    shore = np.concatenate([firsts, np.arange(0, len(points), -(-len(points) // _SHORE_POINTS))])
+    gaps = pdist(ops.to_host(points[shore])) * (pdist(island_of[shore, None]) > 0)
+    tree = Tree.from_scipy(linkage(gaps, "single"))
+    return {k: tree.cut(k)[island_of] for k in set(ks.tolist()) if k < count}
