@@ -1,5 +1,6 @@
 """Working through rows in pieces: in memory, streamed from the host, or on Dask."""
 
+import sys
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass
@@ -47,12 +48,9 @@ def is_dask(value: Any) -> bool:
 
 def is_host_table(value: Any) -> bool:
     """Whether this is a 2-D array, memmap or DataFrame, whose rows can be read a run at a time."""
-    sliceable = isinstance(value, np.ndarray) or hasattr(value, "iloc")
-    return sliceable and value.ndim == 2 and 0 not in value.shape and _is_on_host(value)
-
-
-def _is_on_host(table: Any) -> bool:
-    return not is_dask(table) and not hasattr(table, "to_cupy")
+    pandas = sys.modules.get("pandas")
+    kinds = (np.ndarray, pandas.DataFrame) if pandas else np.ndarray
+    return isinstance(value, kinds) and value.ndim == 2 and 0 not in value.shape
 
 
 def rows_within(rows: np.ndarray, start: int, count: int) -> slice:
@@ -138,7 +136,7 @@ def _pieces(block: Any, extra_items: int) -> Generator[tuple[slice, Any], None, 
     n_rows, width = block.shape[0], block.shape[1] + extra_items
     items = min(n_rows * width, 4 * ops.CHUNK_ITEMS)
     if not fits(items * _PIECE_BYTES_PER_ITEM):
-        items = ops.free_bytes() // _PIECE_BYTES_PER_ITEM
+        items = max(ops.free_bytes(), ALWAYS_FITS) // _PIECE_BYTES_PER_ITEM
     with progress("Rows", n_rows, "rows") as advance:
         for rows in _slices(n_rows, max(1, items // width)):
             yield rows, getattr(block, "iloc", block)[rows]
@@ -151,7 +149,10 @@ def _map_pieces(
     out = np.empty((block.shape[0], *tail), dtype)
     with closing(_pieces(block, extra_items)) as pieces:
         for rows, piece in pieces:
-            out[rows] = step(piece, start + rows.start)
+            result = step(piece, start + rows.start)
+            if len(result) == len(out):
+                return result
+            out[rows] = result
     return out
 
 

@@ -217,5 +217,5 @@ def _predict(
     piece: Any,
     first_row: int,
 ) -> np.ndarray:
-    table = members.label(check_piece(piece, first_row, axes))
-    return classifier.verdicts(table.take_members(selected))
+    table = members.label(check_piece(piece, first_row, axes)).take_members(selected)
+    return classifier.verdicts(table)
