@@ -25,7 +25,7 @@ from gpuens.backend.cpu.centre_panels import (
     repack,
     repays_skipping,
 )
-from gpuens.backend.cpu.runtime import compiled, inlined, leaf, run_all, run_ranges, threads_for
+from gpuens.backend.cpu.runtime import inlined, leaf, run_all, run_ranges, threads_for
 from gpuens.backend.interface import LEFT_OUT, KMeansBatch, score_tolerance
 
 _ROWS = 6
@@ -67,6 +67,19 @@ class _Pending(NamedTuple):
     ranks: _Ranks
 
 
+def _new_pending(d: int, n_panels: int) -> _Pending:
+    block = min(max(_BLOCK_VALUES // d, 16 * _ROWS), 1024)
+    lanes = (block + 2) * HALF
+    return _Pending(
+        np.zeros((1, block + 1), np.int64),
+        np.empty(block, np.float32),
+        np.zeros((n_panels // HALF, block + _SCAN), np.uint8),
+        np.empty((n_panels, block + _ROWS), np.uint16),
+        np.empty(n_panels, np.int64),
+        _Ranks(np.zeros(lanes, np.float32), np.zeros(lanes, np.float32), np.zeros(lanes, np.int32)),
+    )
+
+
 @inlined
 def _append_lanes(bits: int, first: int, limit: int, out: np.ndarray, row: int, count: int) -> int:
     """Append ``first + lane`` for each set bit, up to a limit; returns the new count."""
@@ -78,7 +91,7 @@ def _append_lanes(bits: int, first: int, limit: int, out: np.ndarray, row: int, 
     return count
 
 
-@leaf
+@inlined
 def _find_pending(first: int, last: int, member: int, problem: Any, packed: Any, rows: Any) -> int:
     labels, slack = problem.labels[member, first:last], problem.slack[member, first:]
     erosion, count = packed.erosion[problem.offsets[member] :], 0
@@ -90,7 +103,7 @@ def _find_pending(first: int, last: int, member: int, problem: Any, packed: Any,
     return count
 
 
-@leaf
+@inlined
 def _queue(count: int, member: int, problem: Any, packed: Any, centres: Any, pending: Any) -> None:
     """Put each pending point in the queue of every panel that could hold its nearest centre."""
     rows, slack_caps, needs = pending.rows[0], pending.slack_caps, pending.needs
@@ -139,7 +152,7 @@ def _rank(scores: Any, slots: Any, place: int, ranks: Any) -> None:
     simd.store(ranks.slots, at, simd.where_equal(best, right, right_slots, winners))
 
 
-@leaf
+@inlined
 def _score(count: int, member: int, points: np.ndarray, packed: Any, pending: Any) -> None:
     queues, lengths, ranks = pending.queues, pending.queue_lengths, pending.ranks
     rows = pending.rows[0]
@@ -176,7 +189,7 @@ def _score(count: int, member: int, points: np.ndarray, packed: Any, pending: An
             _rank(s5, slots, p5, ranks)
 
 
-@leaf
+@inlined
 def _fold_lanes(count: int, ranks: Any) -> None:
     """Merge neighbouring lanes until each point has one, at the front of the arrays."""
     for lanes in HALF, HALF // 2, HALF // 4:
@@ -190,7 +203,7 @@ def _fold_lanes(count: int, ranks: Any) -> None:
             simd.store(ranks.slots, at // 2, simd.where_equal(best, a, slot_a, slot_b))
 
 
-@leaf
+@inlined
 def _settle(
     count: int,
     member: int,
@@ -238,7 +251,7 @@ def _settle(
     return changed
 
 
-@compiled
+@leaf
 def _assign(
     members: np.ndarray,
     start: int,
@@ -247,19 +260,11 @@ def _assign(
     packed: Any,
     centres: np.ndarray,
     tolerance: float,
+    pending: Any,
     totals: Any,
     changed: np.ndarray,
 ) -> None:
-    block = min(max(_BLOCK_VALUES // centres.shape[1], 16 * _ROWS), 1024)
-    lanes = (block + 2) * HALF
-    pending = _Pending(
-        np.full((1, block + 1), start),
-        np.empty(block, np.float32),
-        np.zeros((packed.gaps.shape[1] // HALF, block + _SCAN), np.uint8),
-        np.empty((packed.gaps.shape[1], block + _ROWS), np.uint16),
-        np.empty(packed.gaps.shape[1], np.int64),
-        _Ranks(np.zeros(lanes, np.float32), np.zeros(lanes, np.float32), np.zeros(lanes, np.int32)),
-    )
+    block = len(pending.slack_caps)
     for first in range(start, stop, block):
         last = min(first + block, stop)
         for member in members:
@@ -355,7 +360,8 @@ class _BoundedAssigner:
             )
             _assign(
                 group, n * run // n_runs, n * (run + 1) // n_runs,
-                problem, packed, centres, score_tolerance(d), totals, changed,
+                problem, packed, centres, score_tolerance(d),
+                _new_pending(d, packed.gaps.shape[1]), totals, changed,
             )  # fmt: skip
             return totals
 

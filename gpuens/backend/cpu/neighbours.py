@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
 
 from gpuens.backend.cpu import simd
 from gpuens.backend.cpu.layout import panels_of
@@ -147,24 +148,21 @@ def _scan(
     stop: int,
     asking: Any,
     searched: Any,
+    routes: np.ndarray,
     skip_self: bool,
     indices: np.ndarray,
     distances: np.ndarray,
 ) -> None:
     query_order, queries, query_low, query_high = asking
     order, panels, low, high = searched
-    centres, query_centres = low + high, query_low + query_high
     rows, bounds = np.empty(_BOX + _ROWS, np.int64), np.empty(_BOX, np.float32)
-    measured, remoteness = np.empty((_ROWS, _BOX), np.float32), np.empty(len(low), np.float32)
+    measured = np.empty((_ROWS, _BOX), np.float32)
     for group in range(start, stop):
         first, size = group * _BOX, min(_BOX, len(queries) - group * _BOX)
-        bounds[:] = widest = np.inf
-        # Near boxes go first, so that the bounds tighten early.
-        for box in range(len(low)):
-            remoteness[box] = _box_distance(
-                query_centres, query_centres, group, centres, centres, box
-            )
-        for box in np.argsort(remoteness):
+        widest = np.inf
+        for i in range(size):
+            bounds[i] = np.inf
+        for box in routes[group - start]:
             if _box_distance(query_low, query_high, group, low, high, box) > widest:
                 continue
             pending = 0
@@ -175,7 +173,8 @@ def _scan(
                 )
             count = min(_BOX, len(order) - box * _BOX)
             for at in range(0, pending, _ROWS):
-                rows[pending : pending + _ROWS] = rows[at]
+                for spare in range(pending, pending + _ROWS):
+                    rows[spare] = rows[at]
                 _measure(queries, rows, at, panels, box, measured)
                 for i in range(min(_ROWS, pending - at)):
                     query, bound = query_order[rows[at + i]], bounds[rows[at + i] - first]
@@ -188,7 +187,9 @@ def _scan(
                                 _offer(indices[query], distances[query], index, distance)
                                 bound = distances[query, -1]
                     bounds[rows[at + i] - first] = bound
-            widest = bounds[:size].max()
+            widest = 0
+            for i in range(size):
+                widest = max(widest, bounds[i])
 
 
 def _search_boxes(
@@ -197,5 +198,13 @@ def _search_boxes(
     order, in_order, low, high = boxes = _sort_into_boxes(points)
     asking = boxes if queries is None else _sort_into_boxes(queries)
     searched = order, panels_of(in_order.T, _LANES), low, high
-    n_groups, work = len(asking[2]), len(indices) * points.size / 8
-    run_ranges(_scan, n_groups, work, asking, searched, queries is None, indices, distances)
+    centres, query_centres = low + high, asking[2] + asking[3]
+
+    def search(start: int, stop: int) -> None:
+        for first in range(start, stop, _BOX):
+            last = min(first + _BOX, stop)
+            # Near boxes go first, so that the bounds tighten early.
+            routes = cdist(query_centres[first:last], centres, "sqeuclidean").argsort(axis=1)
+            _scan(first, last, asking, searched, routes, queries is None, indices, distances)
+
+    run_ranges(search, len(query_centres), len(indices) * points.size / 8)

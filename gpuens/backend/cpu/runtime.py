@@ -19,12 +19,14 @@ from gpuens import backend
 CHUNK_ITEMS = 1 << 21
 # Waking the pool takes about as long as this many simple operations.
 _MIN_PARALLEL_WORK = 400_000
+# Wrappers that nothing calls would take a good part of the time to compile.
+_ALWAYS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 _CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
 def compiled(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
     """Compile on first call, without the GIL, and keep the result on disk where possible."""
-    jit = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    jit = numba.njit(nogil=True, **_ALWAYS, **options)(function)
     with suppress(RuntimeError):  # neither the install nor the home folder is writable
         jit.enable_caching()
     return jit
@@ -39,8 +41,8 @@ def leaf(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
-    """A helper of compiled loops."""
-    return numba.njit(inline="always", error_model="numpy")(function)
+    """A part of compiled loops that allocates nothing, and that Python cannot call."""
+    return numba.njit(forceinline=True, _nrt=False, no_cpython_wrapper=True, **_ALWAYS)(function)
 
 
 @cache
