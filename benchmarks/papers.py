@@ -34,17 +34,18 @@ PAPER_ARI = {
 PAPER_NMI = [0.9315, 0.2742, 0.0247, 0.6082, 0.1225, 0.7210, 0.4839, 0.2900]
 
 
-def _protocol(options: Any, methods: list[str], n_members: int, runs: int) -> np.ndarray:
+def _protocol(options: Any, methods: list[str], n_members: int, runs: range) -> np.ndarray:
     """Mean ARI and NMI by method and set: k-means members with k in [2, √n], unscaled features."""
-    scores = np.empty((2, len(methods), len(SETS), 1 if options.quick else runs))
+    scores = np.empty((2, len(methods), len(SETS), len(runs[:1] if options.quick else runs)))
     for column, name in enumerate(SETS):
         X, y = load_set(options.data, name, scaled=False)
         for run in range(scores.shape[-1]):
+            seed = runs[run]
             ks = 2, math.isqrt(len(X))
-            ensemble = gpuens.generate(X, n_members, base="kmeans", k_range=ks, random_state=run)
+            ensemble = gpuens.generate(X, n_members, base="kmeans", k_range=ks, random_state=seed)
             for row, method in enumerate(methods):
                 found = gpuens.combine(
-                    ensemble, n_classes(y), method=method, random_state=run
+                    ensemble, n_classes(y), method=method, random_state=seed
                 ).labels
                 nmi = normalized_mutual_info_score(y, found, average_method="geometric")
                 scores[:, row, column, run] = ari(y, found), nmi
@@ -56,17 +57,22 @@ def _with_mean(name: Any, scores: Any) -> list[Any]:
 
 
 def lmcla(options: Any) -> None:
-    """L-MCLA on its paper's eight sets: 50 members, mean of 20 runs"""
-    (aris,), (nmis,) = _protocol(options, ["lmcla"], 50, 20)
+    """L-MCLA on its paper's eight sets: its protocol of 20 runs with 50 members, ten times over"""
+    starts = range(0, 20 if options.quick else 200, 20)
+    repeats = np.array([_protocol(options, ["lmcla"], 50, range(s, s + 20))[:, 0] for s in starts])
+    aris, nmis = repeats.mean(axis=0)
     rows = {"ARI": aris, "ARI, paper": PAPER_ARI["lmcla"], "NMI": nmis, "NMI, paper": PAPER_NMI}
     print_table(["", *SETS, "mean"], (_with_mean(*row) for row in rows.items()))
+    print()
+    for name, means in zip(["ARI", "NMI"], repeats.mean(axis=2).T, strict=True):
+        print(f"Each repeat's mean {name}: {', '.join(f'{mean:.3f}' for mean in means)}.")
 
 
 def sweep(options: Any) -> None:
     """L-MCLA with 10 to 100 members: ARI, mean of 10 runs"""
 
     def row(n_members: int) -> list[Any]:
-        (aris,), (nmis,) = _protocol(options, ["lmcla"], n_members, 10)
+        (aris,), (nmis,) = _protocol(options, ["lmcla"], n_members, range(10))
         return [*_with_mean(n_members, aris), nmis.mean()]
 
     print_table(["members", *SETS, "mean", "mean NMI"], map(row, range(10, 101, 10)))
@@ -83,7 +89,9 @@ def methods(options: Any) -> None:
         return [f"`{method}`", *cells]
 
     names = sorted(METHODS)
-    print_table(["method", *SETS, "mean"], map(row, names, _protocol(options, names, 50, 20)[0]))
+    print_table(
+        ["method", *SETS, "mean"], map(row, names, _protocol(options, names, 50, range(20))[0])
+    )
 
 
 def pools(options: Any) -> None:

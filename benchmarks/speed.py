@@ -60,7 +60,9 @@ def coassociation(options: Any) -> None:
         name, labels = _pool(options, "lr", (50_000, 100, 223) if _on_gpu() else (20_000, 50, 141))
         ensemble, xp = gpuens.Ensemble(labels), backend.active().xp
         time = seconds(partial(ensemble.coassociation, on_device=True), 7)
-        yield _row(name, time, "filling the output", lambda: xp.empty((len(labels),) * 2, "f").fill(0))
+        yield _row(
+            name, time, "filling the output", lambda: xp.empty((len(labels),) * 2, "f").fill(0)
+        )
         if not _on_gpu():
             peer = partial(peers_cpu.sparse_coassociation, peers_cpu.incidence(labels))
             yield _row(name, time, "SciPy `(H @ H.T).toarray()`", peer)

@@ -77,12 +77,7 @@ class ChunkedTable:
         return backend.active().to_device(shares.astype(np.float32))
 
     def wct(self, decay: float) -> Array:
-        ops = backend.active()
-        triples = ops.sum_triples(self.jaccard(), ops.xp.ones(self.n_labels.sum(), np.float32))
-        ops.xp.fill_diagonal(triples, 0)
-        triples *= decay / (float(triples.max()) or 1.0)
-        ops.xp.fill_diagonal(triples, 1)
-        return triples
+        return matrices.wct_of(self.jaccard(), decay)
 
     def agreement(self) -> Array:
         counts, offsets = self.overlap(), offsets_of(self.n_labels)

@@ -43,10 +43,15 @@ def wct(
     table: LabelTable, decay: float = DEFAULT_DECAY, member_weights: Array | None = None
 ) -> Array:
     """Similarity of clusters by weighted connected triples. Weights apply to the shared centres."""
+    weights = None if member_weights is None else member_weights[table.owners]
+    return wct_of(jaccard(table), decay, weights)
+
+
+def wct_of(jaccard: Array, decay: float, centre_weights: Array | None = None) -> Array:
     ops = backend.active()
     xp = ops.xp
-    weights = xp.ones(table.n_clusters) if member_weights is None else member_weights[table.owners]
-    triples = ops.sum_triples(jaccard(table), weights.astype(np.float32))
+    weights = xp.ones(len(jaccard)) if centre_weights is None else centre_weights
+    triples = ops.sum_triples(jaccard, weights.astype(np.float32))
     xp.fill_diagonal(triples, 0)
     triples *= decay / (float(triples.max()) or 1.0)
     xp.fill_diagonal(triples, 1)

@@ -1,11 +1,13 @@
 """Checks on what users pass in, made before any long work."""
 
+import warnings
 from collections.abc import Collection
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 import scipy.sparse
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_array
 from sklearn.utils.extmath import randomized_svd
 
@@ -204,3 +206,14 @@ def _name_text_column(X: Any, names: Any) -> None:
             ) from error
         except TypeError as error:
             raise TypeError(f"Column {_name(names, column)} of X: {error}") from error
+
+
+def warn_if_too_few_rows(found: int, wanted: int, where: str, stacklevel: int) -> None:
+    """As scikit-learn does when there are fewer distinct rows than clusters."""
+    if found < wanted:
+        warnings.warn(
+            f"{where} has only {found} distinct rows, so there are that many clusters and not "
+            f"n_clusters={wanted}.",
+            ConvergenceWarning,
+            stacklevel=stacklevel + 1,
+        )

@@ -48,6 +48,9 @@ def _use(request, monkeypatch):
         monkeypatch.setattr(gpuens.backend, "_load_cuda", lambda: module)
     elif request.param == "gpu" and (obstacle := gpuens.backend._cuda_obstacle()):
         lacking("gpu", obstacle.partition(" (")[0])
+    elif request.param == "gpu" and os.environ.get("GPUENS_NO_POOL"):
+        # CuPy's pool would hide stray accesses from compute-sanitizer.
+        emulation.real_cupy.cuda.set_allocator(None)
     with gpuens.use_backend("numpy" if request.param == "numpy" else "cuda"):
         yield gpuens.backend.active()
 

@@ -28,23 +28,21 @@ class RowClassifier:
     coverage: np.ndarray
     known_keys: np.ndarray
     known_labels: np.ndarray
-    salt: int = 0
-    """Where the keys start. Models stored without one used 0."""
 
     @classmethod
     def learn(cls, table: LabelTable, labels: Array, n_clusters: int) -> Self:
         """From weighted rows and their final clusters, none of which may be -1."""
         ops = backend.active()
-        keys, firsts = ops.xp.unique(_keys(table, _SALT), return_index=True)
+        keys, firsts = ops.xp.unique(_keys(table), return_index=True)
         shares = support.coverage(table, labels, n_clusters)
-        return cls(ops.to_host(shares), ops.to_host(keys), ops.to_host(labels[firsts]), _SALT)
+        return cls(ops.to_host(shares), ops.to_host(keys), ops.to_host(labels[firsts]))
 
     def classify(self, table: LabelTable) -> tuple[Array, Array]:
         """Each row's cluster and confidence: -1 and 0 where no member labels it."""
         ops = backend.active()
         xp = ops.xp
         shares, known = ops.to_device(self.coverage), ops.to_device(self.known_keys)
-        keys = _keys(table, self.salt)
+        keys = _keys(table)
         places = xp.minimum(xp.searchsorted(known, keys), len(known) - 1)
         labels = ops.to_device(self.known_labels)[places]
         if len(new := xp.flatnonzero(known[places] != keys)):
@@ -68,9 +66,9 @@ def split_verdicts(verdicts: Any) -> tuple[Any, Any]:
     return verdicts["label"].copy(), verdicts["confidence"].copy()
 
 
-def _keys(table: LabelTable, salt: int) -> Array:
+def _keys(table: LabelTable) -> Array:
     """A 64-bit hash of each row. Stored models hold these, so it must never change."""
-    keys = backend.active().xp.full(table.n_rows, salt, np.int64)
+    keys = backend.active().xp.full(table.n_rows, _SALT, np.int64)
     for member in range(table.n_members):
         keys += table.labels[member]
         keys *= 0x1E3779B97F4A7C15

@@ -1,13 +1,11 @@
 """From an ensemble to one clustering."""
 
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 
 from gpuens import backend
 from gpuens.backend import Array
@@ -20,7 +18,13 @@ from gpuens.consensus.registry import check_method
 from gpuens.consensus.solution import Solution
 from gpuens.ensemble import Ensemble
 from gpuens.table import LabelTable
-from gpuens.validation import check_count, check_n_clusters, check_random_state, require_memory
+from gpuens.validation import (
+    check_count,
+    check_n_clusters,
+    check_random_state,
+    require_memory,
+    warn_if_too_few_rows,
+)
 
 _PICKLE_FORMAT = 1
 
@@ -68,14 +72,8 @@ class Consensus:
             self._solved = solution.per_sample(solution.row_labels(wanted), -1)
             self.n_clusters = min(wanted, solution.table.n_rows)
         self.labels: Any = self._solved
-        if self.n_clusters < wanted:
-            whole = "sample of the ensemble" if ensemble._chunked else "ensemble"
-            warnings.warn(
-                f"The {whole} has only {self.n_clusters} distinct rows of labels, so there are "
-                f"that many clusters and not n_clusters={wanted}.",
-                ConvergenceWarning,
-                stacklevel=3,
-            )
+        where = "The sample of the ensemble" if ensemble._chunked else "The ensemble"
+        warn_if_too_few_rows(self.n_clusters, wanted, where, stacklevel=3)
         if ensemble._chunked:
             self._label_chunks(ensemble._chunked)
 

@@ -1,13 +1,11 @@
 """Chameleon as a scikit-learn clusterer."""
 
 import math
-import warnings
 from typing import Any, Self
 
 import numpy as np
 import scipy.sparse
 from sklearn.base import BaseEstimator, ClusterMixin
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import validate_data
 
@@ -22,6 +20,7 @@ from gpuens.validation import (
     check_n_clusters,
     check_number,
     check_random_state,
+    warn_if_too_few_rows,
 )
 
 
@@ -137,13 +136,7 @@ class Chameleon(ClusterMixin, BaseEstimator):
         per_node = number_by_appearance(ops.to_device(labels), self.n_clusters_)[0]
         self.labels_ = ops.to_host(per_node)[node_of]
         validate_data(self, X if hasattr(X, "columns") else data, skip_check_array=True)
-        if self.n_clusters_ < wanted:
-            warnings.warn(
-                f"X has only {self.n_clusters_} distinct rows, so there are that many clusters "
-                f"and not n_clusters={wanted}.",
-                ConvergenceWarning,
-                stacklevel=2,
-            )
+        warn_if_too_few_rows(self.n_clusters_, wanted, "X", stacklevel=2)
         return self
 
 

@@ -1,6 +1,5 @@
 """MCEMS as a scikit-learn estimator."""
 
-import warnings
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -8,7 +7,6 @@ import numpy as np
 from scipy.cluster.hierarchy import cophenet
 from scipy.spatial.distance import squareform
 from sklearn.base import BaseEstimator, ClusterMixin
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import validate_data
 
 from gpuens import backend
@@ -30,6 +28,7 @@ from gpuens.validation import (
     check_number,
     check_random_state,
     require_memory,
+    warn_if_too_few_rows,
 )
 
 _BYTES_PER_PAIR = 40
@@ -147,13 +146,7 @@ class MCEMS(ClusterMixin, BaseEstimator):
         self.linkage_ = _log_linkage(tree.expanded(sample.point_of))
         self.cophenetic_correlation_ = _cophenetic_correlation(tree, sample)
         validate_data(self, X if hasattr(X, "shape") else data, skip_check_array=True)
-        if self.n_clusters_ < wanted:
-            warnings.warn(
-                f"X has only {self.n_clusters_} distinct rows, so there are that many clusters "
-                f"and not n_clusters={wanted}.",
-                ConvergenceWarning,
-                stacklevel=2,
-            )
+        warn_if_too_few_rows(self.n_clusters_, wanted, "X", stacklevel=2)
         return self
 
     def __sklearn_tags__(self) -> Any:

@@ -17,6 +17,7 @@ from gpuens.validation import (
     check_n_clusters,
     check_number,
     check_random_state,
+    refuse_dask,
 )
 
 METHODS = ("hybrid", *SELECTORS, "biweight")
@@ -76,6 +77,7 @@ def select(
     >>> sorted(select(table, 2, keep=2, random_state=0).tolist())
     [0, 2]
     """
+    refuse_dask(ensemble, "The label table")
     if not isinstance(ensemble, Ensemble):
         ensemble = Ensemble(ensemble)
     count = check_selection(method, keep, ensemble.n_members)

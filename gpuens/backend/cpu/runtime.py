@@ -104,7 +104,7 @@ def free_bytes() -> int:
     rooms = [psutil.virtual_memory().available]
     for path in map(Path, _CGROUP_LIMITS):
         if path.exists() and (limit := path.read_text().strip()).isdigit():
-            rooms.append(int(limit) - used.rss)
+            rooms.append(int(limit) - used.rss + used.shared)  # mapped files can be paged out
     if hasattr(psutil, "RLIMIT_AS"):
         address_space = process.rlimit(psutil.RLIMIT_AS)[0]
         if address_space != psutil.RLIM_INFINITY:
