@@ -6,9 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-import nbformat
 import pytest
-from nbclient import NotebookClient
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -55,6 +53,9 @@ def test_links_lead_somewhere(page):
 @pytest.mark.usefixtures("checkout_on_path")
 @pytest.mark.parametrize("path", sorted((ROOT / "notebooks").glob("*.ipynb")), ids=name)
 def test_notebooks_run(path, tmp_path):
+    import nbformat
+    from nbclient import NotebookClient
+
     client = NotebookClient(nbformat.read(path, 4), resources={"metadata": {"path": tmp_path}})
     outputs = [output for cell in client.execute().cells for output in cell.get("outputs", [])]
     assert any("image/png" in output.get("data", {}) for output in outputs)
