@@ -6,8 +6,9 @@ from gpuens import backend, matrices
 from gpuens.consensus.bipartite import bipartite_cut
 from gpuens.table import LabelTable
 
-# Leaks below this count as none, so that a perfect split hides no nearly perfect ones within it.
-_TIGHT = 0.01
+# Members with fewer clusters than there are must join some, and each k that they take leaks about
+# 1 / (the highest k). Leaks below this share of that count as none.
+_TIGHT = 0.25
 _USUAL_MOST = 100
 _MOST = 1000
 
@@ -24,4 +25,4 @@ def count_clusters(table: LabelTable, rng: np.random.Generator) -> int:
     values = bipartite_cut(table, matrices.cluster_reliability(table)).spectrum(most + 1, rng)[0]
     leaks = np.ones(most + 1)
     leaks[: len(values)] -= backend.active().to_host(values).clip(0, 1)
-    return 2 + int(np.diff(np.log(leaks + _TIGHT))[1:].argmax())
+    return 2 + int(np.diff(np.log(leaks + _TIGHT / most))[1:].argmax())
