@@ -40,7 +40,8 @@ def _spread(links: scipy.sparse.csr_array, labels: np.ndarray) -> np.ndarray:
     costs = np.concatenate([-edges.data, np.full(len(fixed), -2.0)])
     starts = np.concatenate([loose[edges.row], fixed])
     ends = np.concatenate([edges.col, np.full_like(fixed, n)])
-    tree = minimum_spanning_tree(scipy.sparse.csr_array((costs, (starts, ends)), (n + 1, n + 1)))
+    places = starts.astype(np.int32), ends.astype(np.int32)  # older SciPy takes no wider index
+    tree = minimum_spanning_tree(scipy.sparse.csr_array((costs, places), (n + 1, n + 1)))
     count, branch = connected_components(tree[:n, :n], directed=False)
     label_of_branch = np.full(count, -1)
     label_of_branch[branch[fixed]] = labels[fixed]
