@@ -16,7 +16,7 @@ def _cuda_obstacle() -> str | None:
     """Why CUDA cannot be used, or None if it can. Creates no CUDA context."""
     try:
         import cupy
-    except ImportError as error:
+    except (ImportError, OSError) as error:  # it makes its cache folder on import
         return f"CuPy cannot be imported ({str(error).strip()})"
     try:
         devices = cupy.cuda.runtime.getDeviceCount()

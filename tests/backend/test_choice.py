@@ -31,6 +31,13 @@ def test_asking_for_cuda_without_a_device_says_why():
     assert "The cuda back end was asked for, but CuPy" in done.stderr
 
 
+def test_a_cupy_that_cannot_write_its_cache_leaves_the_cpu(tmp_path):
+    (tmp_path / "cupy.py").write_text("raise PermissionError('no cache folder')")
+    code = f"import sys; sys.path.insert(0, {str(tmp_path)!r}); import gpuens; "
+    done = run_python(code + "print(gpuens.backend.choice_reason())", GPUENS_BACKEND="auto")
+    assert done.stdout == "CuPy cannot be imported (no cache folder)\n", done.stderr
+
+
 def test_an_unknown_name_is_refused():
     with pytest.raises(ValueError, match="'auto', 'cuda' or 'numpy'"), gpuens.use_backend("gpu"):
         pass
