@@ -37,7 +37,7 @@ def _through_clusters(table: LabelTable, graph: LabelTable, between: Array) -> A
     ops = backend.active()
     xp = ops.xp
     out = xp.empty((table.n_rows, table.n_rows), np.float32)
-    # A zero row at the end serves holes. Averaging with the transpose undoes uneven rounding.
+    # A zero column at the end serves holes. Averaging with the transpose undoes uneven rounding.
     blocks = []
     for start, stop in zip(graph.offsets[:-1], graph.offsets[1:], strict=True):
         block = xp.zeros((stop - start, stop - start + 1), np.float32)

@@ -8,6 +8,7 @@ import numpy as np
 from gpuens import backend
 from gpuens.backend import Array
 from gpuens.chunks import row_chunks
+from gpuens.solvers.copies import distinct_keys
 from gpuens.solvers.frame import Frame
 from gpuens.solvers.neighbours import nearest_neighbours
 
@@ -92,17 +93,10 @@ def draw_sample(X: Array, n_rows: int, n_clusters: int, rng: np.random.Generator
     if n_rows < len(X):
         rows, nearest = _representatives(X, frame, n_rows, n_clusters, rng)
     chosen = ops.to_host(X[ops.to_device(rows)])
-    firsts, point_of = _distinct(chosen)
+    # Adding zero turns −0.0 into 0.0.
+    point_of, firsts = distinct_keys(map(np.ndarray.tobytes, chosen + 0))
     points = (ops.to_device(chosen[firsts], np.float64) - ops.to_device(frame.origin)) * frame.scale
     return Sample(points, np.bincount(point_of), point_of if nearest is None else point_of[nearest])
-
-
-def _distinct(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The first copy of each distinct row, and which of those each row is."""
-    numbers: dict[bytes, int] = {}
-    # Adding zero turns −0.0 into 0.0.
-    point_of = np.array([numbers.setdefault(row.tobytes(), len(numbers)) for row in rows + 0])
-    return np.unique(point_of, return_index=True)[1], point_of
 
 
 def _representatives(

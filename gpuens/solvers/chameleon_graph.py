@@ -15,6 +15,7 @@ from sklearn.metrics.pairwise import euclidean_distances
 from gpuens import backend
 from gpuens.backend import Array
 from gpuens.chunks import row_chunks
+from gpuens.solvers.copies import distinct_keys
 from gpuens.solvers.frame import Frame
 from gpuens.solvers.neighbours import nearest_neighbours
 
@@ -76,7 +77,7 @@ def from_features(X: Array, n_neighbors: int | None) -> tuple[NeighbourGraph, np
     ops = backend.active()
     points = Frame.around(X, 1).enter(X)
     on_host = ops.to_host(points)
-    node_of, firsts = _distinct(map(np.ndarray.tobytes, on_host))
+    node_of, firsts = distinct_keys(map(np.ndarray.tobytes, on_host))
     if len(firsts) < len(points):
         points, on_host = points[ops.to_device(firsts)], on_host[firsts]
 
@@ -114,7 +115,7 @@ def from_matrix(
         for rows in row_chunks(n, n):
             yield from ops.to_host(ops.xp.maximum(matrix[rows], matrix.T[rows]))
 
-    node_of, firsts = _distinct(map(_digest, symmetric_rows()))
+    node_of, firsts = distinct_keys(map(_digest, symmetric_rows()))
     graph = from_similarity(
         lambda rows, columns: between(firsts[rows], firsts[columns]),
         np.bincount(node_of),
@@ -148,7 +149,7 @@ def _from_sparse(matrix: csr_array, n_neighbors: int | None) -> tuple[NeighbourG
     matrix.sum_duplicates()
     matrix.eliminate_zeros()
     spans = map(slice, matrix.indptr[:-1], matrix.indptr[1:])
-    node_of, firsts = _distinct(_digest(matrix.indices[row], matrix.data[row]) for row in spans)
+    node_of, firsts = distinct_keys(_digest(matrix.indices[row], matrix.data[row]) for row in spans)
     matrix, sizes = matrix[firsts][:, firsts], np.bincount(node_of)
     n, k = len(sizes), neighbour_count(n_neighbors, len(sizes))
 
@@ -201,11 +202,3 @@ def _without_edges(sizes: np.ndarray, affinity: Affinity) -> NeighbourGraph:
 
 def _digest(*arrays: np.ndarray) -> bytes:
     return hashlib.sha256(b"".join(array.tobytes() for array in arrays)).digest()
-
-
-def _distinct(keys: Iterable[bytes]) -> tuple[np.ndarray, np.ndarray]:
-    """Each key's number in order of first appearance, and where each number first appears."""
-    seen: dict[bytes, int] = {}
-    first = np.array([seen.setdefault(key, place) for place, key in enumerate(keys)])
-    firsts = np.array(list(seen.values()))
-    return np.searchsorted(firsts, first), firsts
