@@ -45,6 +45,11 @@ class LabelTable:
         return bool(self.labels.min() < 0)
 
     @cached_property
+    def labels_per_row(self) -> Array:
+        """How many members label each row, in float32."""
+        return self.sum_over_clusters(backend.active().xp.ones(self.n_clusters, np.float32))
+
+    @cached_property
     def owners(self) -> Array:
         """The member that each cluster belongs to."""
         return backend.active().to_device(np.repeat(np.arange(self.n_members), self.n_labels))

@@ -11,7 +11,7 @@
 
 constexpr int THREADS = 1024;
 constexpr int EAGER_SCANS = 12;
-enum Rule { AVERAGE, SINGLE, COMPLETE };
+enum Rule { AVERAGE, SINGLE, COMPLETE, WARD };
 enum State { STALE, FRESH, GONE };
 enum Counter { PAIRS, SCANS };
 
@@ -42,8 +42,11 @@ __global__ void plan_round(int n, int round, const int* state, const int* neares
     }
 }
 
-__device__ __forceinline__ float blend(int rule, float a, float size_a, float b, float size_b) {
+// The similarity of a cluster of that `size` to a merged pair, from those to its two sides.
+__device__ __forceinline__ float blend(int rule, float a, float size_a, float b, float size_b, float between, float size) {
     const float low = fminf(a, b), high = fmaxf(a, b);
+    if (rule == WARD)
+        return fminf(high, a + ((b - a) * (size_b + size) + (a - between) * size) / (size_a + size_b + size));
     if (rule != AVERAGE) return rule == SINGLE ? high : low;
     return fminf(high, fmaxf(low, a + (b - a) * (size_b / (size_a + size_b))));
 }
@@ -59,10 +62,12 @@ __global__ void merge_pairs(float* matrix, int n, int rule, const float* sizes, 
         if (column >= n || state[column] == GONE) continue;
         const int64 twin = partner[column];
         if (twin >= 0 && (twin < column || column <= a)) continue;
-        auto merged_at = [&](int64 at) { return blend(rule, matrix[a * n + at], sizes[a], matrix[b * n + at], sizes[b]); };
+        auto merged_at = [&](int64 at) {
+            return blend(rule, matrix[a * n + at], sizes[a], matrix[b * n + at], sizes[b], best[a], sizes[at]);
+        };
         float value = merged_at(column);
         if (twin >= 0)
-            value = blend(rule, value, sizes[column], merged_at(twin), sizes[twin]);
+            value = blend(rule, value, sizes[column], merged_at(twin), sizes[twin], best[column], sizes[a] + sizes[b]);
         else if (nearest[column] == a || nearest[column] == b || value >= best[column])
             state[column] = STALE;
         matrix[a * n + column] = matrix[column * n + a] = value;

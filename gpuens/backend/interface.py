@@ -5,6 +5,7 @@ where each member's clusters start among all C clusters, and ends with C. H is t
 samples by clusters.
 """
 
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
@@ -22,6 +23,13 @@ MAX_TRIALS = 8
 """The most candidates that k-means++ tries for one centre."""
 SPARSE_COLUMNS = 16
 LINKAGE_RULES = ("average", "single", "complete")
+MERGE_RULES = (*LINKAGE_RULES, "ward")
+"""Ward's rule takes negated squared distances, so it is not offered for other similarities."""
+FARTHEST = 2.0**50
+"""Framed coordinates are clipped to this, so that float32 can still square them."""
+# From 0, a leading hole and a leading 1 would hash to neighbouring keys, and rows would collide.
+HASH_SALT = 0x2545F4914F6CDD1D
+HASH_FACTOR = 0x1E3779B97F4A7C15
 
 
 def score_tolerance(n_features: int) -> float:
@@ -104,6 +112,18 @@ class Backend(Protocol):
 
     def eigh(self, matrix: Array) -> tuple[Array, Array]:
         """Eigenvalues, rising, and eigenvectors of a symmetric matrix. Raises on failure."""
+
+    def side_by_side(self, task: Callable[[Any], Any], items: Sequence[Any], work: float) -> Any:
+        """The list of ``task(item)``: on threads, if that helps with this many operations."""
+
+    def enter_frame(self, X: Array, origin: np.ndarray, scale: float, rounder: float) -> Array:
+        """(X − origin) · scale, clipped, plus and then minus ``rounder``: float64 into float32."""
+
+    def hash_rows(self, labels: Array) -> Array:
+        """A 64-bit key for each sample. Stored models hold these, so they must never change."""
+
+    def best_matches(self, labels: Array, offsets: np.ndarray, rows: Array) -> tuple[Array, Array]:
+        """For each sample, the first of ``rows`` to share the most clusters with it; how many."""
 
     def match_share(
         self,

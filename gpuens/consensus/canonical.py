@@ -16,12 +16,14 @@ def distinct_rows(table: LabelTable) -> tuple[LabelTable, Array]:
     Rows and clusters come in order of first appearance, and members in an order set by their
     content, so no later step can tell two equivalent tables apart, even in a tie.
     """
-    xp = backend.active().xp
+    ops = backend.active()
+    xp = ops.xp
     table = table if table.n_labels.all() else table.take_members(np.flatnonzero(table.n_labels))
-    groups, n_groups = _group_equal_rows(table)
+    # Two of a million distinct rows share a key in about one table of 300,000.
+    keys, groups = xp.unique(ops.hash_rows(table.labels), return_inverse=True)
     if table.has_holes:
         groups = xp.where(table.labels.max(axis=0) >= 0, groups, -1)
-    row_of, firsts = number_by_appearance(groups, n_groups)
+    row_of, firsts = number_by_appearance(groups, len(keys))
     if len(firsts) < table.n_rows:
         table = table.take_rows(firsts, xp.bincount(row_of + 1)[1:])
     table = replace(table, labels=table.look_up(_appearance_ranks(table), -1))
@@ -38,23 +40,6 @@ def number_by_appearance(groups: Array, n_groups: int) -> tuple[Array, Array]:
     first = first[groups + 1]
     opens = (first == items) & (groups >= 0)
     return xp.where(groups >= 0, (xp.cumsum(opens) - 1)[first], -1), xp.flatnonzero(opens)
-
-
-def _group_equal_rows(table: LabelTable) -> tuple[Array, int]:
-    """Exactly, by packing labels into 63-bit keys and ranking the keys whenever they fill up."""
-    xp = backend.active().xp
-    keys, bound = xp.zeros(table.n_rows, np.int64), 1
-    for member, n_labels in enumerate(table.n_labels.tolist()):
-        if bound * (n_labels + 1) >= 2**63:
-            values, keys = xp.unique(keys, return_inverse=True)
-            if (bound := len(values)) == table.n_rows:
-                return keys, bound
-        keys *= n_labels + 1
-        keys += table.labels[member]
-        keys += 1
-        bound *= n_labels + 1
-    values, keys = xp.unique(keys, return_inverse=True)
-    return keys, len(values)
 
 
 def _appearance_ranks(table: LabelTable) -> Array:

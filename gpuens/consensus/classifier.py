@@ -12,8 +12,6 @@ from gpuens.table import LabelTable
 
 # The chance of a member's cluster that no sample of a final cluster fell in.
 _UNSEEN = 1e-4
-# From 0, a leading hole and a leading 1 would hash to neighbouring keys, and rows would collide.
-_SALT = 0x2545F4914F6CDD1D
 VERDICT = np.dtype([("label", np.int64), ("confidence", np.float32)])
 """Both answers for a row as one value, so that one pass over chunks gives both."""
 
@@ -33,7 +31,7 @@ class RowClassifier:
     def learn(cls, table: LabelTable, labels: Array, n_clusters: int) -> Self:
         """From weighted rows and their final clusters, none of which may be -1."""
         ops = backend.active()
-        keys, firsts = ops.xp.unique(_keys(table), return_index=True)
+        keys, firsts = ops.xp.unique(ops.hash_rows(table.labels), return_index=True)
         shares = support.coverage(table, labels, n_clusters)
         return cls(ops.to_host(shares), ops.to_host(keys), ops.to_host(labels[firsts]))
 
@@ -42,7 +40,7 @@ class RowClassifier:
         ops = backend.active()
         xp = ops.xp
         shares, known = ops.to_device(self.coverage), ops.to_device(self.known_keys)
-        keys = _keys(table)
+        keys = ops.hash_rows(table.labels)
         places = xp.minimum(xp.searchsorted(known, keys), len(known) - 1)
         labels = ops.to_device(self.known_labels)[places]
         if len(new := xp.flatnonzero(known[places] != keys)):
@@ -64,13 +62,3 @@ class RowClassifier:
 def split_verdicts(verdicts: Any) -> tuple[Any, Any]:
     """The labels and the confidences, from NumPy or Dask records."""
     return verdicts["label"].copy(), verdicts["confidence"].copy()
-
-
-def _keys(table: LabelTable) -> Array:
-    """A 64-bit hash of each row. Stored models hold these, so it must never change."""
-    keys = backend.active().xp.full(table.n_rows, _SALT, np.int64)
-    for member in range(table.n_members):
-        keys += table.labels[member]
-        keys *= 0x1E3779B97F4A7C15
-        keys ^= keys >> 29
-    return keys

@@ -49,17 +49,8 @@ def nearest_rows(table: LabelTable, rows: Array) -> tuple[Array, Array]:
     """
     ops = backend.active()
     xp = ops.xp
-    # Holes get a different label on each side. Dividing by the members in common instead would
-    # make a row with one label everybody's perfect match.
-    unused = int(table.n_labels.max())
-    right = table.labels.take(rows, axis=1)
-    right = xp.where(right < 0, unused + 1, right)
-    nearest, likeness = xp.empty(table.n_rows, np.int64), xp.empty(table.n_rows)
-    for chunk, part in table.chunks(len(rows) // 2):
-        left = xp.where(part.labels < 0, unused, part.labels)
-        shares = ops.match_share(left, right, unused + 2, False)
-        nearest[chunk] = shares.argmax(axis=1)
-        best = shares[xp.arange(len(shares)), nearest[chunk]]
-        likeness[chunk] = best * table.n_members / (part.labels >= 0).sum(axis=0)
+    nearest, shared = ops.best_matches(table.labels, table.offsets, rows)
+    # Dividing by the members in common would make a row with one label everybody's perfect match.
+    likeness = shared / table.labels_per_row
     nearest[rows], likeness[rows] = xp.arange(len(rows)), 2
     return nearest, likeness

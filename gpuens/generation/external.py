@@ -7,7 +7,7 @@ from sklearn.base import clone
 
 from gpuens import backend
 from gpuens.backend import Array
-from gpuens.generation.host_members import Job, fit_one_by_one
+from gpuens.generation.jobs import Job, fit_one_by_one
 from gpuens.generation.landmarks import LandmarkMembers
 from gpuens.generation.plan import Plan
 from gpuens.label_input import read_labels

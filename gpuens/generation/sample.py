@@ -124,7 +124,8 @@ def _blanked(table: LabelTable, kept: np.ndarray | None) -> LabelTable:
     if kept is None:
         return table
     ops = backend.active()
-    return LabelTable(ops.xp.where(ops.to_device(kept), table.labels, -1), table.n_labels)
+    # Unlike a choice between two values, this leaves the processor no random branch to guess.
+    return LabelTable(table.labels | (ops.to_device(kept).view(np.int8) - 1), table.n_labels)
 
 
 def _label_piece(

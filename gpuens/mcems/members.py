@@ -1,6 +1,7 @@
 """The pool of dendrograms: linkage rules on several views of the distances."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,17 +10,17 @@ from scipy.spatial.distance import squareform
 
 from gpuens import backend
 from gpuens.backend import Array
-from gpuens.backend.interface import LINKAGE_RULES, offsets_of
+from gpuens.backend.interface import MERGE_RULES, offsets_of
 from gpuens.mcems.dendrogram import Dendrogram
 from gpuens.mcems.sample import Sample
-from gpuens.solvers.linkage import agglomerate
+from gpuens.solvers.distances import link_by_distance
 from gpuens.validation import check_choice
 
 DEFAULT_MEMBERS = (
     "single", "average", "centroid", "complete", "ward",
     "ward:root", "average:local", "ward:local", "ward:path",
 )  # fmt: skip
-RULES = (*LINKAGE_RULES, "centroid", "ward")
+RULES = ("centroid", *MERGE_RULES)
 _SCALE_NEIGHBOUR = 7
 # Path distances are mostly ties, which a trace of the plain distance breaks.
 _TIE_BREAK = 1e-3
@@ -36,7 +37,7 @@ def _local(sample: Sample) -> Array:
 def _path(sample: Sample) -> Array:
     """The longest step on the best path between two points, which is single linkage's height."""
     ops = backend.active()
-    tree = agglomerate(-sample.distances, ops.to_device(sample.counts), "single")
+    tree = link_by_distance(sample.distances, sample.counts, "single")
     linkage = tree.to_scipy()
     linkage[:, 2] = -tree.similarity
     steps = squareform(hierarchy.cophenet(linkage).astype(np.float32))
@@ -75,21 +76,24 @@ def grow_trees(sample: Sample, members: list[str]) -> list[Dendrogram]:
     parts = [_parts(name) for name in members]
     trees = {}
     for view in dict.fromkeys(view for _, view in parts):
-        distances = VIEWS[view](sample)
-        rules = dict.fromkeys(rule for rule, its_view in parts if its_view == view)
-        for rule in rules:
-            link = _link_on_back_end if rule in LINKAGE_RULES else _link_on_host
-            trees[rule, view] = link(distances, sample.counts, rule)
+        link = partial(_link, VIEWS[view](sample), sample.counts)
+        rules = [rule for rule in RULES if (rule, view) in parts]
+        grown = backend.active().side_by_side(link, rules, 4.0 * sample.n_points**2)
+        trees |= {(rule, view): tree for rule, tree in zip(rules, grown, strict=True)}
     return [trees[part] for part in parts]
 
 
-def _link_on_back_end(distances: Array, counts: np.ndarray, rule: str) -> Dendrogram:
-    tree = agglomerate(-distances, backend.active().to_device(counts), rule)
-    return Dendrogram.from_scipy(tree.to_scipy())
+def _link(distances: Array, counts: np.ndarray, rule: str) -> Dendrogram:
+    if rule in MERGE_RULES:
+        return Dendrogram.from_scipy(link_by_distance(distances, counts, rule).to_scipy())
+    return _link_on_host(distances, counts, rule)
 
 
 def _link_on_host(distances: Array, counts: np.ndarray, rule: str) -> Dendrogram:
-    """SciPy takes no weights, so it is given every copy of each point."""
+    """A centroid can be nearer than either side was, which the back ends' methods rule out.
+
+    SciPy takes no weights, so it is given every copy of each point.
+    """
     distances = backend.active().to_host(distances)
     if counts.max() > 1:
         copies = np.repeat(np.arange(len(counts)), counts)

@@ -8,7 +8,8 @@ import numpy as np
 from gpuens import backend
 from gpuens.backend import Array
 from gpuens.chunks import row_chunks
-from gpuens.solvers.copies import distinct_keys
+from gpuens.solvers.copies import distinct_points
+from gpuens.solvers.distances import all_distances
 from gpuens.solvers.frame import Frame
 from gpuens.solvers.neighbours import nearest_neighbours
 
@@ -17,7 +18,6 @@ N_NEIGHBOURS = 10
 # Rows added because the random ones serve them worst, and in how many goes.
 _RESERVE_PER_ROUND = 16
 _RESERVE_ROUNDS = 2
-_CLOSEST = 1e-30
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,22 +46,7 @@ class Sample:
 
     @cached_property
     def distances(self) -> Array:
-        """Euclidean, in float32, over the points' reach so that their unit leaves no trace."""
-        xp = backend.active().xp
-        norms = xp.square(self.points).sum(axis=1)
-        reach = float(norms.max()) or 1.0
-        distances = xp.empty((self.n_points, self.n_points), np.float32)
-        for rows in row_chunks(self.n_points, 8 * self.n_points, min_rows=64):
-            upto = slice(rows.stop)
-            squares = (norms[rows, None] + norms[upto]) - 2 * self.points[rows] @ self.points[
-                upto
-            ].T
-            block = xp.sqrt(xp.maximum(squares / reach, _CLOSEST**2)).astype(np.float32)
-            # The linkage kernels need exact symmetry, which a product does not promise.
-            block[:, rows] = xp.maximum(block[:, rows], block[:, rows].T)
-            distances[rows, upto], distances[upto, rows] = block, block.T
-        xp.fill_diagonal(distances, 0)
-        return distances
+        return all_distances(self.points)
 
     @cached_property
     def host_distances(self) -> np.ndarray:
@@ -93,8 +78,7 @@ def draw_sample(X: Array, n_rows: int, n_clusters: int, rng: np.random.Generator
     if n_rows < len(X):
         rows, nearest = _representatives(X, frame, n_rows, n_clusters, rng)
     chosen = ops.to_host(X[ops.to_device(rows)])
-    # Adding zero turns −0.0 into 0.0.
-    point_of, firsts = distinct_keys(map(np.ndarray.tobytes, chosen + 0))
+    point_of, firsts = distinct_points(chosen)
     points = (ops.to_device(chosen[firsts], np.float64) - ops.to_device(frame.origin)) * frame.scale
     return Sample(points, np.bincount(point_of), point_of if nearest is None else point_of[nearest])
 

@@ -9,10 +9,9 @@ import numpy as np
 from gpuens import backend
 from gpuens.backend import Array
 from gpuens.backend.interface import MAX_COORDINATE
-from gpuens.chunks import row_chunks
 
 _MEDIAN_ROWS = 255
-_FARTHEST = 2.0**50  # for rows that the frame was not made for; float32 can still square it
+_FOLDED_WIDTH = 512
 
 
 @dataclass(frozen=True)
@@ -34,28 +33,28 @@ class Frame:
         # The median, since one wild value would drag a mean away from all the other rows.
         sample = ops.to_host(X[:: -(-len(X) // _MEDIAN_ROWS)]).astype(np.float64)
         origin = np.partition(sample, len(sample) // 2, axis=0)[len(sample) // 2]
-        reach = 0.0 if also is None else float(np.abs(also - origin).max())
-        on_device = ops.to_device(origin)
-        for rows in row_chunks(len(X), 16 * X.shape[1]):
-            shifted = X[rows] - on_device
-            reach = max(reach, float(shifted.max()), -float(shifted.min()))
+        extremes = _extreme_rows(X)
+        reach = np.abs((extremes if also is None else np.vstack([extremes, also])) - origin).max()
         scale = math.ldexp(1.0, min(1000, int(math.log2(MAX_COORDINATE)) - math.frexp(reach)[1]))
         return cls(origin, scale, math.ldexp(MAX_COORDINATE, total_weight.bit_length() - 52))
 
     def enter(self, X: Array) -> Array:
-        ops = backend.active()
-        origin = ops.to_device(self.origin)
-        points = ops.xp.empty(X.shape, np.float32)
         # Adding this much pushes the bits below the grid out of a float64.
         rounder = 1.5 * 2.0**52 * self.grid
-        for rows in row_chunks(len(X), 16 * X.shape[1]):
-            shifted = X[rows] - origin
-            shifted *= self.scale
-            ops.xp.clip(shifted, -_FARTHEST, _FARTHEST, out=shifted)
-            shifted += rounder
-            shifted -= rounder
-            points[rows] = shifted
-        return points
+        return backend.active().enter_frame(X, self.origin, self.scale, rounder)
 
     def leave(self, points: np.ndarray) -> np.ndarray:
         return points.astype(np.float64) / self.scale + self.origin
+
+
+def _extreme_rows(X: Array) -> np.ndarray:
+    """A few host rows that have the lowest and the highest value of every column."""
+    ops = backend.active()
+    # NumPy reduces short rows slowly, so several are laid end to end.
+    fold = max(1, _FOLDED_WIDTH // X.shape[1]) if X.flags.c_contiguous else 1
+    whole = len(X) - len(X) % fold
+    parts = [X[whole:]]
+    if whole:
+        folded = X[:whole].reshape(whole // fold, -1)
+        parts += [ends.reshape(fold, -1) for ends in (folded.min(axis=0), folded.max(axis=0))]
+    return ops.to_host(ops.xp.concatenate(parts))

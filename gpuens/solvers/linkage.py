@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import scipy.sparse
-from scipy.cluster.hierarchy import DisjointSet
 from scipy.sparse.csgraph import connected_components
 
 from gpuens import backend
@@ -57,16 +56,9 @@ class Tree:
 
     def to_scipy(self) -> np.ndarray:
         """SciPy's linkage matrix, with 1 − similarity as the height."""
-        n = self.n_leaves
-        groups = DisjointSet(range(n))
-        nodes = list(range(n))
-        rows = []
-        for node, (a, b) in enumerate(zip(self.left.tolist(), self.right.tolist(), strict=True), n):
-            sides = sorted((nodes[groups[a]], nodes[groups[b]]))
-            groups.merge(a, b)
-            nodes[groups[a]] = node
-            rows.append((*sides, 0, groups.subset_size(a)))
-        matrix = np.array(rows, np.float64).reshape(-1, 4)
+        from gpuens.backend.cpu.trees import number_merges  # Numba is slow to import
+
+        matrix = number_merges(self.left, self.right)
         matrix[:, 2] = np.maximum(1 - self.similarity.astype(np.float64), 0)
         return matrix
 

@@ -13,9 +13,7 @@ def nearest_neighbours(
     """Each query's nearest points: int32 indices and float32 squared distances, nearest first.
 
     ``points`` and ``queries`` are float32 in one `Frame`. Without ``queries`` the points ask, and
-    none is its own neighbour. Equally near points are listed by index. Where they tie for the last
-    place the lowest indices get it, except in up to three dimensions on the CPU, whose k-d tree
-    makes its own repeatable choice.
+    none is its own neighbour. Of equally near points, the lower index comes first.
     """
     ops = backend.active()
     k = check_count("n_neighbors", n_neighbors)

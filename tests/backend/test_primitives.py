@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+import gpuens
 from gpuens import Ensemble
 from gpuens.backend.interface import MAX_TRIALS, offsets_of
 from tests import oracles
@@ -80,3 +81,49 @@ def test_a_launch_checks_its_arguments(cuda):
             kernel.launch((1, 1), 1024, wrong, weights, 4, square)
     with pytest.raises(OverflowError):
         kernel.launch((1, 1), 1024, square, weights, np.int64(2**31), square)
+
+
+@pytest.mark.parametrize(("m", "k", "n_rows"), [(1, 3, 1), (7, 2, 70), (50, 9, 513), (270, 2, 40)])
+def test_best_matches_are_the_first_to_share_the_most(backend, m, k, n_rows):
+    labels = Ensemble(random_table(600, m, k, holes=0.2)).labels
+    table, rows = Ensemble(labels)._table(), np.random.default_rng(0).permutation(600)[:n_rows]
+    counts = ((labels[:, None] == labels[rows]) & (labels[rows] >= 0)).sum(axis=2)
+    nearest, shared = backend.best_matches(table.labels, table.offsets, backend.to_device(rows))
+    assert_array_equal(backend.to_host(nearest), counts.argmax(axis=1))
+    assert_array_equal(backend.to_host(shared), counts.max(axis=1))
+
+
+def test_row_keys_never_change(backend):
+    def key(row):
+        value = 0x2545F4914F6CDD1D
+        for label in row:
+            value = ((value + label) * 0x1E3779B97F4A7C15 + 2**63) % 2**64 - 2**63
+            value ^= value >> 29
+        return value
+
+    labels = random_table(1100, 6, 4, holes=0.2).astype(np.int32)
+    ours = backend.to_host(backend.hash_rows(backend.to_device(labels.T.copy())))
+    assert ours.tolist() == [key(row) for row in labels.tolist()]
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32, np.int64, np.uint8, bool])
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_entering_a_frame_shifts_scales_and_rounds(backend, dtype, order):
+    X = (np.random.default_rng(0).random((37, 11)) * 200).astype(dtype, order)
+    origin = np.linspace(0, 90, 11)
+    ours = backend.enter_frame(backend.to_device(X), origin, 4.0, 1.5 * 2.0**52 / 8)
+    assert_array_equal(backend.to_host(ours), np.round((X - origin) * 4 * 8) / 8)
+    clipped = backend.enter_frame(backend.to_device(X), origin - 100, 2.0**80, 0.0)
+    assert (backend.to_host(clipped) == 2.0**50).all()
+
+
+def test_jobs_side_by_side_keep_the_back_end_and_can_nest(fast_backend):
+    def inner(item):
+        return item, gpuens.get_backend()
+
+    def outer(item):
+        return fast_backend.side_by_side(inner, [item, -item], 1e9)
+
+    name, items = gpuens.get_backend(), range(1, 100)
+    expected = [[(item, name), (-item, name)] for item in items]
+    assert fast_backend.side_by_side(outer, items, 1e9) == expected

@@ -61,8 +61,23 @@ def test_a_large_offset_costs_no_accuracy(backend):
     assert_nearest(backend, points, 4)
 
 
-def test_ties_go_to_the_lowest_index(backend):
-    points = np.random.default_rng(0).integers(0, 2, (900, 5))
+@pytest.mark.parametrize("noise", [0, 0.01, 1])
+@pytest.mark.parametrize("offset", [0, 4000])
+def test_wide_points_near_a_few_axes(fast_backend, noise, offset):
+    # Without noise, distances along those axes are the whole, and rounding must not hide a point.
+    points = normal(1300, 3) @ normal(3, 150) + np.float32(noise) * normal(1300, 150)
+    points[::2] += offset
+    assert_nearest(fast_backend, points, 7)
+    assert_nearest(fast_backend, points[:700], 1, points[600:])
+
+
+def test_more_queries_than_are_sorted_at_once(fast_backend):
+    assert_nearest(fast_backend, normal(200, 4), 2, normal(45_001, 4))
+
+
+@pytest.mark.parametrize("d", [2, 5])
+def test_ties_go_to_the_lowest_index(backend, d):
+    points = np.random.default_rng(0).integers(0, 2, (900, d))
     expected = np.argsort(all_distances(points, points[:9]), kind="stable")[:, :40]
     np.testing.assert_array_equal(search(backend, points, 40, points[:9])[0], expected)
 

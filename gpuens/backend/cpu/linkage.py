@@ -4,21 +4,29 @@ Writing a merged cluster's column would miss the cache once for every row. So ea
 on the log of merges when it is next visited, which stays within that row.
 """
 
+from typing import Any
+
 import numpy as np
 
 from gpuens.backend.cpu import simd
 from gpuens.backend.cpu.runtime import compiled, inlined
-from gpuens.backend.interface import LINKAGE_RULES
+from gpuens.backend.interface import MERGE_RULES
 
 _LANES = 32
 _GONE = np.float32(-1e37)
-_AVERAGE, _SINGLE = LINKAGE_RULES.index("average"), LINKAGE_RULES.index("single")
+_AVERAGE, _SINGLE, _WARD = map(MERGE_RULES.index, ("average", "single", "ward"))
 
 
 @inlined
-def _blend(rule: int, a: float, b: float, share_of_b: float) -> float:
+def _blend(rule: int, a: float, b: float, size: float, merge: Any) -> float:
+    """The similarity of a cluster of that size to a merged pair, from those to its two sides."""
+    share_of_b, size_of_b, size_of_both, between = merge
     if rule == _AVERAGE:
         return a + (b - a) * share_of_b
+    if rule == _WARD:
+        unit = np.float32(1) / (size_of_both + size)
+        value = a + (b - a) * ((size_of_b + size) * unit) + (a - between) * (size * unit)
+        return max(min(value, max(a, b)), _GONE)
     return max(a, b) if rule == _SINGLE else min(a, b)
 
 
@@ -48,18 +56,21 @@ def _follow_chains(
     levels: np.ndarray,
 ) -> None:
     n = len(matrix)
-    shares = np.empty(n, np.float32)
+    log = np.empty((n, 4), np.float32)
     seen_merges = np.zeros(n, np.int64)
     ceiling = np.full(n, np.inf, np.float32)
     chain, links = np.zeros(n, np.int64), np.full(n, _GONE)
     in_chain = np.zeros(n, np.bool_)
     length = merges = 0
 
+    def logged(past: int) -> Any:
+        return log[past, 0], log[past, 1], log[past, 2], log[past, 3]
+
     def caught_up(index: int, upto: int) -> np.ndarray:
-        row = matrix[index]
+        row, size = matrix[index], np.float32(sizes[index])
         for past in range(np.uintp(seen_merges[index]), np.uintp(upto)):
             keeper, leaver = keepers[past], leavers[past]
-            row[keeper] = _blend(rule, row[keeper], row[leaver], shares[past])
+            row[keeper] = _blend(rule, row[keeper], row[leaver], size, logged(past))
             row[leaver] = _GONE
         seen_merges[index] = upto
         row[index] = _GONE
@@ -81,14 +92,18 @@ def _follow_chains(
         keeper, leaver = min(tip, chain[length]), max(tip, chain[length])
         in_chain[keeper] = in_chain[leaver] = False
         kept, left = caught_up(keeper, merges), caught_up(leaver, merges)
-        share = np.float32(sizes[leaver] / (sizes[keeper] + sizes[leaver]))
+        both = sizes[keeper] + sizes[leaver]
+        log[merges, 0], log[merges, 1] = sizes[leaver] / both, sizes[leaver]
+        log[merges, 2], log[merges, 3] = both, kept[leaver]
+        merge = logged(merges)
         for column in range(n):
-            kept[column] = _blend(rule, kept[column], left[column], share)
+            size = np.float32(sizes[column])
+            kept[column] = _blend(rule, kept[column], left[column], size, merge)
         kept[leaver] = _GONE
-        sizes[keeper] += sizes[leaver]
+        sizes[keeper] = both
         ceiling[keeper] = min(links[length + 1], ceiling[keeper], ceiling[leaver])
         keepers[merges], leavers[merges] = keeper, leaver
-        shares[merges], levels[merges] = share, ceiling[keeper]
+        levels[merges] = ceiling[keeper]
         merges += 1
         seen_merges[keeper] = merges
 
@@ -98,6 +113,6 @@ def agglomerate(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     keepers, leavers = np.empty((2, len(similarity) - 1), np.uint32)
     levels = np.empty(len(keepers), np.float32)
-    code = LINKAGE_RULES.index(rule)
+    code = MERGE_RULES.index(rule)
     _follow_chains(similarity, sizes.astype(np.float64), code, keepers, leavers, levels)
     return keepers.astype(np.int32), leavers.astype(np.int32), levels

@@ -2,9 +2,10 @@
 
 import os
 import platform
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from contextvars import ContextVar, copy_context
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,7 @@ CHUNK_ITEMS = 1 << 21
 _MIN_PARALLEL_WORK = 400_000
 # Wrappers that nothing calls would take a good part of the time to compile.
 _ALWAYS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+_in_pool = ContextVar("gpuens_in_pool", default=False)
 _CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
@@ -64,12 +66,21 @@ if hasattr(os, "register_at_fork"):
 
 def threads_for(work: float) -> int:
     """How many threads repay their start on about this many operations."""
-    return int(max(1, min(n_threads(), work // _MIN_PARALLEL_WORK)))
+    return 1 if _in_pool.get() else int(max(1, min(n_threads(), work // _MIN_PARALLEL_WORK)))
 
 
 def run_all(task: Callable[[Any], Any], items: Iterable[Any], work: float) -> list[Any]:
     """Call ``task`` on every item, on several threads if ``work`` is large enough."""
     return list((_pool().map if threads_for(work) > 1 else map)(task, items))
+
+
+def side_by_side(task: Callable[[Any], Any], items: Sequence[Any], work: float) -> list[Any]:
+    """As `run_all`, for whole algorithms. Each keeps to its thread, or the pool could deadlock."""
+    if len(items) < 2:
+        return [task(item) for item in items]
+    context = copy_context()
+    context.run(_in_pool.set, True)
+    return run_all(lambda item: context.copy().run(task, item), items, work)
 
 
 def run_ranges(loop: Callable[..., Any], n: int, work: float, *arguments: Any) -> None:

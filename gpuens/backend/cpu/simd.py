@@ -114,6 +114,9 @@ def _maximum(builder: Any, a: Any, b: Any) -> Any:
 add = _lanewise(_add)
 subtract = _lanewise(lambda builder, a, b: builder.fsub(a, b))
 divide = _lanewise(lambda builder, a, b: builder.fdiv(a, b))
+bit_and = _lanewise(lambda builder, a, b: builder.and_(a, b))
+bit_or = _lanewise(lambda builder, a, b: builder.or_(a, b))
+bit_xor = _lanewise(lambda builder, a, b: builder.xor(a, b))
 minimum = _lanewise(_minimum)
 maximum = _lanewise(_maximum)
 

@@ -3,7 +3,7 @@
 import cupy
 import numpy as np
 
-from gpuens.backend.cuda.runtime import Kernel, blocks, dense
+from gpuens.backend.cuda.runtime import CHUNK_ITEMS, Kernel, blocks, dense
 from gpuens.backend.interface import Array
 
 _TILE = 64
@@ -40,6 +40,22 @@ def match_share(
             mirror, out,
         )  # fmt: skip
     return out
+
+
+def best_matches(labels: Array, offsets: np.ndarray, rows: Array) -> tuple[Array, Array]:
+    # Holes get a different label on each side, so that they match nothing.
+    (n_members, n), unused = labels.shape, int(np.diff(offsets).max())
+    right = labels.take(rows, axis=1)
+    right = cupy.where(right < 0, unused + 1, right)
+    nearest, shared = cupy.empty((2, n), np.int64)
+    step = blocks(2 * CHUNK_ITEMS, len(rows) + n_members)
+    for first in range(0, n, step):
+        run = slice(first, first + step)
+        left = cupy.where(labels[:, run] < 0, unused, labels[:, run])
+        shares = match_share(left, right, unused + 2, False)
+        nearest[run] = shares.argmax(axis=1)
+        shared[run] = cupy.rint(shares[cupy.arange(len(shares)), nearest[run]] * n_members)
+    return nearest, shared
 
 
 def _bit_planes(labels: Array, bits: int, has_holes: bool) -> Array:

@@ -4,7 +4,7 @@ import cupy
 import numpy as np
 
 from gpuens.backend.cuda.runtime import Kernel, blocks, multiprocessors, to_host
-from gpuens.backend.interface import LINKAGE_RULES, Array
+from gpuens.backend.interface import MERGE_RULES, Array
 
 _PLAN = Kernel("linkage.cu", "plan_round")
 _MERGE = Kernel("linkage.cu", "merge_pairs")
@@ -21,7 +21,7 @@ def agglomerate(
         (8, n), np.int32
     )
     best = cupy.zeros(n, np.float32)
-    rule_code, units = LINKAGE_RULES.index(rule), multiprocessors()
+    rule_code, units = MERGE_RULES.index(rule), multiprocessors()
     merges = this_round = 0
     while merges < n - 1:
         all_counters = cupy.zeros((_ROUNDS_PER_SYNC, 2), np.int32)

@@ -1,6 +1,7 @@
 """Device memory, and compiling and launching the files in ``kernels/``."""
 
 import re
+from collections.abc import Callable, Sequence
 from functools import cache, cached_property
 from importlib.resources import files
 from pathlib import Path
@@ -42,6 +43,11 @@ def free_bytes() -> int:
 
 def synchronize() -> None:
     cupy.cuda.Device().synchronize()
+
+
+def side_by_side(task: Callable[[Any], Any], items: Sequence[Any], work: float) -> list[Any]:
+    """One after another: the launches would only queue for the interpreter."""
+    return [task(item) for item in items]
 
 
 def eigh(matrix: Array) -> tuple[Array, Array]:

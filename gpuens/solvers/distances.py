@@ -1,0 +1,43 @@
+"""All the distances among a few thousand points, and trees over them."""
+
+import numpy as np
+
+from gpuens import backend
+from gpuens.backend import Array
+from gpuens.chunks import row_chunks
+from gpuens.solvers.linkage import Tree, agglomerate
+
+_CLOSEST = 1e-30
+
+
+def all_distances(points: Array) -> Array:
+    """Euclidean, in float32, between distinct points near the origin.
+
+    They are divided by the points' reach, so that their unit leaves no trace.
+    """
+    xp = backend.active().xp
+    n, points = len(points), points.astype(np.float64)
+    points /= float(xp.square(points).sum(axis=1).max()) ** 0.5 or 1.0
+    norms = xp.square(points).sum(axis=1)
+    distances = xp.empty((n, n), np.float32)
+    for rows in row_chunks(n, 8 * n, min_rows=max(64, min(256, points.shape[1]))):
+        upto = slice(rows.stop)
+        squares = (-2 * points[rows]) @ points[upto].T
+        squares += norms[rows, None] + norms[upto]
+        block = xp.sqrt(xp.maximum(squares, _CLOSEST**2, out=squares)).astype(np.float32)
+        # The linkage kernels need exact symmetry, which a product does not promise.
+        block[:, rows] = xp.maximum(block[:, rows], block[:, rows].T)
+        distances[rows, upto], distances[upto, rows] = block, block.T
+    xp.fill_diagonal(distances, 0)
+    return distances
+
+
+def link_by_distance(distances: Array, counts: np.ndarray, rule: str) -> Tree:
+    """The tree over points that each stand for ``counts`` copies. ``rule`` may be ``"ward"``."""
+    ops = backend.active()
+    sizes, similarity = ops.to_device(counts, np.float32), -distances
+    if rule == "ward":
+        similarity *= distances
+        for rows in row_chunks(len(counts), 8 * len(counts)) if counts.max() > 1 else ():
+            similarity[rows] *= 2 / (1 / sizes[rows, None] + 1 / sizes)
+    return agglomerate(similarity, sizes, rule)
