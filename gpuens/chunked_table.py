@@ -3,14 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from itertools import combinations
 from typing import Any, Self, TypeAlias
 
 import numpy as np
 
-from gpuens import backend, matrices
+from gpuens import backend, entropy, matrices
 from gpuens.backend import Array
-from gpuens.backend.interface import offsets_of
+from gpuens.cells import cells_of
 from gpuens.chunks import Chunked
 from gpuens.label_input import Vocabulary, host_labels
 from gpuens.table import LabelTable
@@ -80,19 +79,8 @@ class ChunkedTable:
         return matrices.wct_of(self.jaccard(), decay)
 
     def agreement(self) -> Array:
-        counts, offsets = self.overlap(), offsets_of(self.n_labels)
-        nmi = np.eye(len(self.n_labels))
-        with backend.use_backend("numpy"):
-            for p, q in combinations(range(len(nmi)), 2):
-                cells = counts[offsets[p] : offsets[p + 1], offsets[q] : offsets[q + 1]]
-                if cells.any():
-                    # Two members' cells, as weighted rows, have the NMI of all their samples.
-                    filled = np.nonzero(cells)
-                    pair = LabelTable(
-                        np.array(filled, np.int32), self.n_labels[[p, q]], cells[filled]
-                    )
-                    nmi[p, q] = nmi[q, p] = matrices.agreement(pair)[0, 1]
-        return backend.active().to_device(nmi)
+        cells = cells_of(backend.active().to_device(self.overlap()))
+        return entropy.agreement_of([cells], self.n_labels, self.shape[1])
 
 
 def _read_raw(vocabulary: Vocabulary, piece: Any, start: int) -> LabelTable:

@@ -4,7 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from gpuens import backend, matrices
+from gpuens import backend, entropy, matrices
 from gpuens.backend import Array
 from gpuens.chunked_table import ChunkedTable
 from gpuens.chunks import Chunked, fits, is_dask, is_host_table
@@ -180,7 +180,7 @@ class Ensemble:
         if self._chunked:
             self._require_cluster_matrix("overlap", 1, on_device)
             return _deliver(self._chunked.agreement(), on_device)
-        return _deliver(matrices.agreement(self._table()), on_device)
+        return _deliver(entropy.agreement(self._table()), on_device)
 
     def _require_cluster_matrix(self, name: str, copies: int, on_device: bool) -> None:
         if self._chunked:

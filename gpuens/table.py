@@ -9,7 +9,7 @@ import numpy as np
 
 from gpuens import backend
 from gpuens.backend import Array
-from gpuens.backend.interface import offsets_of
+from gpuens.backend.interface import offsets_of, owners_of
 from gpuens.chunks import row_chunks
 
 
@@ -32,6 +32,10 @@ class LabelTable:
     def n_rows(self) -> int:
         return self.labels.shape[1]
 
+    @cached_property
+    def n_samples(self) -> int:
+        return self.n_rows if self.weights is None else int(self.weights.sum())
+
     @property
     def n_clusters(self) -> int:
         return int(self.offsets[-1])
@@ -52,7 +56,7 @@ class LabelTable:
     @cached_property
     def owners(self) -> Array:
         """The member that each cluster belongs to."""
-        return backend.active().to_device(np.repeat(np.arange(self.n_members), self.n_labels))
+        return backend.active().to_device(owners_of(self.n_labels))
 
     @cached_property
     def row_weights(self) -> Array:
@@ -81,6 +85,11 @@ class LabelTable:
         return backend.active().overlap(
             self.labels, self.offsets, other, offsets_of([n_groups]), self.weights
         )
+
+    def per_member(self, values: Array) -> np.ndarray:
+        """Sums over each member's clusters, on the host."""
+        values = backend.active().to_host(values)
+        return np.bincount(owners_of(self.n_labels), values, self.n_members)
 
     def look_up(self, values: Array, hole: Any) -> Array:
         """Each label replaced by its cluster's value: (m, n)."""

@@ -9,13 +9,12 @@ import numpy as np
 import scipy.sparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_array
-from sklearn.utils.extmath import randomized_svd
 
 from gpuens import backend
 from gpuens.backend import Array
 from gpuens.chunks import ALWAYS_FITS, is_dask
+from gpuens.sparse_input import SPARSE_AXES, leading_axes, project
 
-SPARSE_AXES = 100
 TABLE_BYTES_PER_LABEL = 12
 """An int32 label table, and the two copies of it that a consensus works on."""
 
@@ -118,12 +117,12 @@ def sparse_axes(X: Any) -> np.ndarray | None:
     """The leading right singular vectors that stand in for a wide sparse X; else None."""
     if not scipy.sparse.issparse(X) or X.ndim != 2 or X.shape[1] <= SPARSE_AXES:
         return None
-    return randomized_svd(_finite_sparse(X), SPARSE_AXES, n_iter=4, random_state=0)[2].T
+    return leading_axes(_finite_sparse(X))
 
 
 def _finite_sparse(X: Any) -> scipy.sparse.csr_array:
     X = scipy.sparse.csr_array(
-        check_array(X, accept_sparse="csr", dtype=np.float64, ensure_all_finite=False)
+        check_array(X, "csr", dtype=[np.float64, np.float32], ensure_all_finite=False)
     )
     if len(bad := np.flatnonzero(~np.isfinite(X.data))):
         row = int(np.searchsorted(X.indptr, bad[0], "right")) - 1
@@ -151,7 +150,7 @@ def check_piece(X: Any, first_row: int, axes: np.ndarray | None = None) -> Array
     """As `check_data`, for a run of rows of a larger X."""
     if scipy.sparse.issparse(X):
         X = _finite_sparse(X)
-        return backend.active().to_device(X.toarray() if axes is None else X @ axes)
+        return backend.active().to_device(X.toarray() if axes is None else project(X, axes))
     X = _check_dense(X, first_row)
     return X if axes is None else X @ backend.active().to_device(axes)
 

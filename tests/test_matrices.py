@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from numpy.testing import assert_allclose, assert_array_equal
 
-from gpuens import Ensemble, matrices
+from gpuens import Ensemble, cells, entropy, matrices
 from tests import oracles
 from tests.examples import random_table, small_tables, written
 
@@ -70,13 +70,13 @@ def test_pairs_are_judged_only_by_members_that_label_both(backend):
 @pytest.mark.parametrize("dense_clusters", [8192, 12, 0], ids=["dense", "mixed", "sorted"])
 @pytest.mark.parametrize("holes", [0, 0.3])
 def test_entropy_based_weights(backend, monkeypatch, dense_clusters, holes):
-    monkeypatch.setattr(matrices, "_DENSE_CLUSTERS", dense_clusters)
+    monkeypatch.setattr(cells, "_MAX_DENSE_CELLS", dense_clusters**2)
     labels = np.c_[np.arange(60) // 2, random_table(60, 4, 6, holes)]
     table = Ensemble(labels)._table()
     for ours, oracle in [
-        (matrices.agreement, oracles.agreement),
-        (matrices.member_influence, oracles.influence),
-        (matrices.cluster_reliability, oracles.reliability),
+        (entropy.agreement, oracles.agreement),
+        (entropy.member_influence, oracles.influence),
+        (entropy.cluster_reliability, oracles.reliability),
     ]:
         assert_allclose(backend.to_host(ours(table)), oracle(labels), atol=1e-9)
 
@@ -87,8 +87,9 @@ def test_wct_with_weighted_centres(backend):
     assert_allclose(backend.to_host(ours), oracles.wct(labels, 1.0, weights), atol=2e-6)
 
 
-@pytest.mark.parametrize("steps", [1, 2, 3, 7, 20])
-def test_trajectory_similarity(backend, steps):
+@pytest.mark.parametrize("steps", [1, 2, 3, 4, 6, 7, 20])
+def test_trajectory_similarity(backend, monkeypatch, steps):
+    monkeypatch.setattr(matrices, "_BAND", 5)
     labels = TABLES["odd sizes"]
     ours = matrices.trajectory_similarity(Ensemble(labels)._table(), steps)
     assert_allclose(backend.to_host(ours), oracles.trajectories(labels, steps), atol=1e-5)

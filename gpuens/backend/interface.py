@@ -42,6 +42,11 @@ def offsets_of(sizes: Any) -> np.ndarray:
     return np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])
 
 
+def owners_of(sizes: np.ndarray) -> np.ndarray:
+    """The run that each item belongs to."""
+    return np.repeat(np.arange(len(sizes)), sizes)
+
+
 def pad_centres(offsets: np.ndarray, multiple: int) -> tuple[np.ndarray, np.ndarray]:
     """Pad each member's centres: the new offsets, and each slot's centre, or -1 for padding."""
     sizes = np.diff(offsets)
@@ -166,8 +171,8 @@ class Backend(Protocol):
     ) -> Array:
         """graph @ values − minus, written over ``minus``; all float32 and C-contiguous.
 
-        ``graph`` is int32 row starts, int32 columns and weights. The width of ``values`` is a
-        multiple of `SPARSE_COLUMNS`.
+        ``graph``, of any shape, is int32 row starts, int32 columns and weights. The width of
+        ``values`` is a multiple of `SPARSE_COLUMNS`.
         """
 
     def seed_centres(

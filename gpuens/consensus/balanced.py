@@ -19,7 +19,11 @@ _NODES_PER_PART = 20
 def _host_graph(similarity: Array) -> scipy.sparse.csr_array:
     ops = backend.active()
     ops.xp.fill_diagonal(similarity, 0)
-    return scipy.sparse.csr_array(ops.to_host(similarity))
+    # SciPy's own way from a dense matrix takes several times as long.
+    n, edges = len(similarity), ops.xp.flatnonzero(similarity != 0)
+    starts = ops.xp.searchsorted(edges, ops.xp.arange(n + 1) * n).astype(np.int32)
+    parts = similarity.ravel()[edges], (edges % n).astype(np.int32), starts
+    return scipy.sparse.csr_array(tuple(map(ops.to_host, parts)), (n, n))
 
 
 @register()

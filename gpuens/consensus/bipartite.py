@@ -12,7 +12,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gpuens import backend, matrices
+from gpuens import backend, entropy, matrices
 from gpuens.backend import Array
 from gpuens.backend.blas import serial_blas
 from gpuens.consensus.cluster_graph import graph_clusters
@@ -34,8 +34,9 @@ def _cluster_gram(table: LabelTable, row_factors: Array) -> Callable[[Array], Ar
     # Whole-number weights keep the sums exact, and these keep 24 bits of a typical one.
     unit = max(float(row_factors.min()) / 2**24, float(row_factors.sum()) / 2**62)
     whole = ops.xp.ceil(row_factors / unit).astype(np.int64)
-    gram = ops.overlap(table.labels, table.offsets, table.labels, table.offsets, whole) * unit
-    return serial_blas()(lambda block: gram @ block)
+    gram = ops.overlap(table.labels, table.offsets, table.labels, table.offsets, whole)
+    gram = gram.astype(np.float32)
+    return serial_blas()(lambda block: gram @ (block * unit).astype(np.float32))
 
 
 class SpectralCut:
@@ -91,10 +92,10 @@ def hbgf(table: LabelTable, rng: np.random.Generator) -> Cut:
 
 @register()
 def lwgp(
-    table: LabelTable, rng: np.random.Generator, *, theta: float = matrices.DEFAULT_THETA
+    table: LabelTable, rng: np.random.Generator, *, theta: float = entropy.DEFAULT_THETA
 ) -> Cut:
     """LWGP (Huang, Wang and Lai 2018): as HBGF, with each link weighted by its cluster's ECI."""
-    return bipartite_cut(table, matrices.cluster_reliability(table, theta))
+    return bipartite_cut(table, entropy.cluster_reliability(table, theta))
 
 
 @register()
@@ -104,10 +105,10 @@ def auto(table: LabelTable, rng: np.random.Generator) -> Cut:
     Sharp weights pay when a few clusters are sought among many finer ones. When many are sought
     from members hardly finer, they leave whole regions to a few clusters.
     """
-    reliability, typical = matrices.cluster_reliability(table), float(np.median(table.n_labels))
+    reliability, typical = entropy.cluster_reliability(table), float(np.median(table.n_labels))
 
     def cut(k: int, rng: np.random.Generator) -> Array:
-        softening = min(1.0, matrices.DEFAULT_THETA * 8 * typical / k**2)
+        softening = min(1.0, entropy.DEFAULT_THETA * 8 * typical / k**2)
         return bipartite_cut(table, reliability**softening)(k, rng)
 
     return cut
@@ -121,7 +122,7 @@ def gpmgla(table: LabelTable, rng: np.random.Generator, *, alpha: float = 0.5) -
     similarities, with each shared centre weighted by that influence, and no decay.
     """
     xp = backend.active().xp
-    influence = matrices.member_influence(table)
+    influence = entropy.member_influence(table)
     table = graph_clusters(table)
     links = matrices.wct(table, 1.0, influence)
     link_degrees = links.sum(axis=1)

@@ -21,7 +21,7 @@ def graph_clusters(table: LabelTable, n_matrices: int = 3) -> LabelTable:
     in all, the smallest go.
     """
     ops = backend.active()
-    sizes, n = ops.to_host(table.cluster_sizes), int(table.row_weights.sum())
+    sizes, n = ops.to_host(table.cluster_sizes), table.n_samples
     most = _FRAGMENTED * max(math.sqrt(n), np.quantile(table.n_labels, 0.5, method="lower"))
     kept = np.repeat(table.n_labels <= most, table.n_labels) | (sizes >= n / most)
     if kept.sum() > MAX_GRAPH_CLUSTERS:

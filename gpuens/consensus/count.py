@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpuens import backend, matrices
+from gpuens import backend, entropy
 from gpuens.consensus.bipartite import bipartite_cut
 from gpuens.table import LabelTable
 
@@ -22,7 +22,7 @@ def count_clusters(table: LabelTable, rng: np.random.Generator) -> int:
     if finest == 1 or table.n_labels.min() == table.n_rows:
         return finest
     most = min(finest, max(_USUAL_MOST, min(_MOST, int(np.median(table.n_labels)))))
-    values = bipartite_cut(table, matrices.cluster_reliability(table)).spectrum(most + 1, rng)[0]
+    values = bipartite_cut(table, entropy.cluster_reliability(table)).spectrum(most + 1, rng)[0]
     leaks = np.ones(most + 1)
     leaks[: len(values)] -= backend.active().to_host(values).clip(0, 1)
     return 2 + int(np.diff(np.log(leaks + _TIGHT / most))[1:].argmax())

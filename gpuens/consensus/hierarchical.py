@@ -1,10 +1,10 @@
 """Methods that build a similarity between samples and link them into a tree."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gpuens import backend, matrices
+from gpuens import backend, entropy, matrices
 from gpuens.backend import Array
 from gpuens.chunks import row_chunks
 from gpuens.consensus.cluster_graph import graph_clusters
@@ -44,11 +44,14 @@ def _through_clusters(table: LabelTable, graph: LabelTable, between: Array) -> A
         block[:, :-1] = (between[start:stop, start:stop] + between[start:stop, start:stop].T) / 2
         blocks.append(block)
     labelled = (table.labels >= 0).astype(np.float32)
-    for columns in row_chunks(table.n_rows, graph.n_clusters, min_rows=64):
-        ties = [block[:, graph.labels[member, columns]] for member, block in enumerate(blocks)]
-        sums = graph.sum_over_clusters(xp.concatenate(ties))
-        sums /= xp.maximum(labelled.T @ labelled[:, columns], 1) if table.has_holes else len(blocks)
-        out[:, columns] = sums
+    for run in row_chunks(table.n_rows, graph.n_clusters, min_rows=64):
+        ties = [block[:, graph.labels[member, run]] for member, block in enumerate(blocks)]
+        upto = slice(run.stop)
+        above = replace(graph, labels=xp.ascontiguousarray(graph.labels[:, upto]), weights=None)
+        sums = above.sum_over_clusters(xp.concatenate(ties))
+        voters = labelled[:, upto].T @ labelled[:, run] if table.has_holes else len(blocks)
+        sums /= xp.maximum(voters, 1).astype(np.float32)
+        out[upto, run], out[run, upto] = sums, sums.T
     return out
 
 
@@ -61,7 +64,7 @@ def eac(table: LabelTable, rng: np.random.Generator, *, linkage: str = "average"
 @register(max_exact=MAX_LINKAGE_ROWS)
 def weac(table: LabelTable, rng: np.random.Generator, *, linkage: str = "average") -> Cut:
     """WEAC (Huang, Lai and Wang 2015): members count by how well they agree with the others."""
-    influence = matrices.member_influence(table)
+    influence = entropy.member_influence(table)
     return _link(table, matrices.coassociation(table, member_weights=influence), linkage)
 
 
@@ -71,10 +74,10 @@ def lwea(
     rng: np.random.Generator,
     *,
     linkage: str = "average",
-    theta: float = matrices.DEFAULT_THETA,
+    theta: float = entropy.DEFAULT_THETA,
 ) -> Cut:
     """LWEA (Huang, Wang and Lai 2018): clusters count by how little the members split them."""
-    reliability = matrices.cluster_reliability(table, theta)
+    reliability = entropy.cluster_reliability(table, theta)
     return _link(table, matrices.coassociation(table, cluster_weights=reliability), linkage)
 
 

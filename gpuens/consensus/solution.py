@@ -9,6 +9,7 @@ from scipy.sparse.csgraph import connected_components
 
 from gpuens import backend
 from gpuens.backend import Array
+from gpuens.backend.interface import owners_of
 from gpuens.consensus import support
 from gpuens.consensus.canonical import distinct_rows, number_by_appearance
 from gpuens.consensus.count import count_clusters
@@ -21,6 +22,7 @@ from gpuens.validation import require_memory
 
 N_REPRESENTATIVES = 4_096
 _MAX_UNANIMOUS_CLUSTERS = 8_192
+_DISPUTE_ROWS = 2_048
 
 
 class Solution:
@@ -93,10 +95,14 @@ def _unanimous_labels(table: LabelTable, k: int) -> Array | None:
     ):
         return None
     ops = backend.active()
-    touching = ops.to_host(ops.jaccard(table.labels, table.offsets, None) > 0)
-    count, groups = connected_components(scipy.sparse.csr_array(touching), directed=False)
-    places = np.unique(ops.to_host(table.owners) * count + groups)
-    if count != k or len(places) < table.n_clusters:
+    # A few rows are nearly always enough to show a dispute.
+    for rows in dict.fromkeys([min(table.n_rows, _DISPUTE_ROWS), table.n_rows]):
+        labels = ops.xp.ascontiguousarray(table.labels[:, :rows])
+        touching = ops.to_host(ops.jaccard(labels, table.offsets, None) > 0)
+        count, groups = connected_components(scipy.sparse.csr_array(touching), directed=False)
+        if len(np.unique(owners_of(table.n_labels) * count + groups)) < table.n_clusters:
+            return None
+    if count != k:
         return None
     return table.look_up(ops.to_device(groups), -1).max(axis=0).astype(np.int64)
 

@@ -28,6 +28,8 @@ _LOW_DIMENSION_VARIANCE = 0.99
 _EMBEDDING_WIDTHS = 2
 # Neighbour lists stay near the mean size of a cluster, for longer ones would reach into others.
 _FEWEST_NEIGHBOURS = 8
+# Of a point. On fewer than about a thousand, threads would only queue for the interpreter.
+_WORK = 800
 
 
 class Recipe(NamedTuple):
@@ -95,18 +97,39 @@ def fit_graph_members(
     with progress("Spectral members", len(ks), "members") as advance:
         for team in teams if len(points) > 1 else ():
             seen = points if features is None else _columns(framed, features[team[0]])
-            reach = max(_FEWEST_NEIGHBOURS, len(seen) // int(ks.min()))
-            graphs = NeighbourGraphs(seen, reach)
-            for index, build in enumerate(recipe.graphs):
-                members = team[team % len(recipe.graphs) == index]
-                if len(members):
-                    hidden = None if kept is None else ~kept[members]
-                    labels[members] = _cut(build(graphs), seen, ks[members], hidden, recipe, rng)
-                    advance(len(members))
+            _cut_graphs(seen, team, ks, kept, recipe, rng, labels)
+            advance(len(team))
     fitted = LandmarkMembers(view, ops.to_host(points), ops.to_host(labels))
     if rows is None:
         return fitted, labels.take(ops.to_device(landmark_of), axis=1)
     return fitted, fitted.label(X)
+
+
+def _cut_graphs(
+    points: Array,
+    team: np.ndarray,
+    ks: np.ndarray,
+    kept: np.ndarray | None,
+    recipe: Recipe,
+    rng: np.random.Generator,
+    labels: Array,
+) -> None:
+    """Fill in the labels of a team's members, which take the recipe's graphs in turn."""
+    graphs = NeighbourGraphs(points, max(_FEWEST_NEIGHBOURS, len(points) // int(ks.min())))
+    count = len(recipe.graphs)
+    # Graphs that may be cut at the same time cannot share a generator.
+    seeds = rng.integers(2**63, size=count) if count > 1 else [rng]
+
+    def cut(index: int) -> None:
+        members, own_rng = team[team % count == index], np.random.default_rng(seeds[index])
+        hidden = None if kept is None else ~kept[members]
+        graph = recipe.graphs[index](graphs)
+        labels[members] = _cut(graph, points, ks[members], hidden, recipe, own_rng)
+
+    with serial_blas():
+        backend.active().side_by_side(
+            cut, np.unique(team % count)[::-1].tolist(), _WORK * len(points)
+        )
 
 
 def _columns(points: Array, mask: np.ndarray) -> Array:

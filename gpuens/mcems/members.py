@@ -74,7 +74,7 @@ def _parts(name: Any) -> tuple[str, str]:
 def grow_trees(sample: Sample, members: list[str]) -> list[Dendrogram]:
     """A tree over the sample's points for each member. Copies of a row all count."""
     parts = [_parts(name) for name in members]
-    trees = {}
+    trees: dict[tuple[str, str], Dendrogram] = {}
     for view in dict.fromkeys(view for _, view in parts):
         link = partial(_link, VIEWS[view](sample), sample.counts)
         rules = [rule for rule in RULES if (rule, view) in parts]

@@ -77,9 +77,9 @@ def draw_sample(X: Array, n_rows: int, n_clusters: int, rng: np.random.Generator
     rows, nearest = np.arange(len(X)), None
     if n_rows < len(X):
         rows, nearest = _representatives(X, frame, n_rows, n_clusters, rng)
-    chosen = ops.to_host(X[ops.to_device(rows)])
+    chosen = X[ops.to_device(rows)].astype(np.float64)
     point_of, firsts = distinct_points(chosen)
-    points = (ops.to_device(chosen[firsts], np.float64) - ops.to_device(frame.origin)) * frame.scale
+    points = (chosen[ops.to_device(firsts)] - ops.to_device(frame.origin)) * frame.scale
     return Sample(points, np.bincount(point_of), point_of if nearest is None else point_of[nearest])
 
 

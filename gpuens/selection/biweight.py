@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import entr
 
 from gpuens import backend
-from gpuens.selection.pool import best_first, per_member
+from gpuens.selection.pool import best_first
 from gpuens.selection.quality import Scatter, compactness
 from gpuens.table import LabelTable
 
@@ -15,7 +15,7 @@ _DIVERSITY_BONUS = 0.5
 def diversity(table: LabelTable) -> np.ndarray:
     """The mean absolute difference between a member's label entropy and the others'."""
     sizes = backend.active().to_host(table.cluster_sizes)
-    entropy = per_member(table, entr(sizes / np.repeat(per_member(table, sizes), table.n_labels)))
+    entropy = table.per_member(entr(sizes / np.repeat(table.per_member(sizes), table.n_labels)))
     return np.abs(entropy[:, None] - entropy).sum(axis=1) / max(1, table.n_members - 1)
 
 

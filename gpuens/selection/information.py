@@ -8,8 +8,9 @@ from scipy.sparse import coo_array, csr_array
 from scipy.special import xlogy
 
 from gpuens import backend
-from gpuens.selection.cells import nonzero_cells
-from gpuens.selection.pool import Pool, best_first, per_member
+from gpuens.backend.interface import owners_of
+from gpuens.cells import nonzero_cells
+from gpuens.selection.pool import Pool, best_first
 
 
 class Dependence(NamedTuple):
@@ -34,11 +35,11 @@ def dependence(pool: Pool, given: int | None) -> Dependence:
     keys = ops.to_host(keys)
     if keys[0] < 0:
         keys, groups = keys[1:], groups - 1
-    blocks = list(nonzero_cells(table, pool.beside(groups, len(keys))))
-    rows, columns, counts = map(np.concatenate, zip(*blocks, strict=True))
+    cells = zip(*nonzero_cells(table, pool.beside(groups, len(keys))), strict=True)
+    rows, columns, counts = (ops.to_host(xp.concatenate(each)) for each in cells)
     triples = csr_array((counts, (rows, columns)), (table.n_clusters, len(keys)))
 
-    owners = np.repeat(np.arange(table.n_members), table.n_labels)
+    owners = owners_of(table.n_labels)
     members = np.arange(table.n_members)
     by_q, by_class = map(_merging, np.divmod(keys, pool.n_classes))
     without_p = _merging(owners).T.tocsr() @ triples
@@ -50,7 +51,7 @@ def dependence(pool: Pool, given: int | None) -> Dependence:
         return np.log(shared) - spread / shared
 
     sizes = triples.sum(axis=1)
-    h_p = np.log(shared) - per_member(table, xlogy(sizes, sizes)) / shared
+    h_p = np.log(shared) - table.per_member(xlogy(sizes, sizes)) / shared
     h_q, h_c = entropy(without_p @ by_q, members), entropy(without_p @ by_class, members)
     h_pq, h_pqc = entropy(triples @ by_q, owners), entropy(triples, owners)
     relevance = h_pq + h_c - h_pqc

@@ -49,18 +49,12 @@ class Pool:
     @cached_property
     def coverage(self) -> np.ndarray:
         """The share of those samples that each member labels."""
-        return per_member(self.table, self.table.cluster_sizes) / len(self.labelled_samples)
+        return self.table.per_member(self.table.cluster_sizes) / len(self.labelled_samples)
 
     def beside(self, groups: Array, n_groups: int) -> LabelTable:
         """A table of one member that labels the same rows."""
         labels = groups.astype(np.int32)[None]
         return replace(self.table, labels=labels, n_labels=np.array([n_groups]))
-
-
-def per_member(table: LabelTable, values: Array) -> np.ndarray:
-    """Sums over each member's clusters, on the host."""
-    owners = np.repeat(np.arange(table.n_members), table.n_labels)
-    return np.bincount(owners, backend.active().to_host(values), table.n_members)
 
 
 def best_first(scores: np.ndarray, count: int) -> np.ndarray:

@@ -6,9 +6,9 @@ import numpy as np
 
 from gpuens import backend
 from gpuens.backend import Array
+from gpuens.cells import nonzero_cells
 from gpuens.chunks import row_chunks
-from gpuens.selection.cells import nonzero_cells
-from gpuens.selection.pool import Pool, per_member
+from gpuens.selection.pool import Pool
 from gpuens.solvers.frame import Frame
 from gpuens.table import LabelTable
 
@@ -29,9 +29,9 @@ def explained_squares(table: LabelTable, sums: Array, masses: Array) -> np.ndarr
     ops = backend.active()
     sums, masses = ops.to_host(sums), ops.to_host(masses)
     totals = np.add.reduceat(sums, table.offsets[:-1], axis=0)
-    means = totals / per_member(table, masses)[:, None]
+    means = totals / table.per_member(masses)[:, None]
     deviations = sums / masses[:, None] - np.repeat(means, table.n_labels, axis=0)
-    return per_member(table, masses * np.square(deviations).sum(axis=1))
+    return table.per_member(masses * np.square(deviations).sum(axis=1))
 
 
 def data_scatter(table: LabelTable, points: Array) -> Scatter:
@@ -48,20 +48,20 @@ def data_scatter(table: LabelTable, points: Array) -> Scatter:
         sums = table.sum_over_rows(weighted)
         of_centres += ops.to_host(xp.square(sums).sum(axis=1)) / sizes
         between += explained_squares(table, sums, table.cluster_sizes)
-    within = per_member(table, ops.to_host(table.sum_over_rows(squares))[:, 0] - of_centres)
-    return Scatter(np.maximum(within, 0), between, per_member(table, sizes), table.n_labels)
+    within = table.per_member(ops.to_host(table.sum_over_rows(squares))[:, 0] - of_centres)
+    return Scatter(np.maximum(within, 0), between, table.per_member(sizes), table.n_labels)
 
 
 def label_scatter(table: LabelTable) -> Scatter:
     """The scatter of the rows of H, whose squared distance counts disagreements."""
     ops = backend.active()
     sizes = ops.to_host(table.cluster_sizes)
-    n_samples = per_member(table, sizes)
+    n_samples = table.per_member(sizes)
     labelled = (table.labels >= 0).astype(np.int32) - 1
     wholes = LabelTable(labelled, np.ones_like(table.n_labels), table.weights)
     of_mean = _squared_overlaps(wholes, table) / n_samples
-    of_centres = per_member(table, _squared_overlaps(table, table) / sizes)
-    squares = per_member(table, _summed(table, table.sum_over_clusters(ops.xp.ones(len(sizes)))))
+    of_centres = table.per_member(_squared_overlaps(table, table) / sizes)
+    squares = table.per_member(_summed(table, table.sum_over_clusters(ops.xp.ones(len(sizes)))))
     within, between = np.maximum(squares - of_centres, 0), np.maximum(of_centres - of_mean, 0)
     return Scatter(within, between, n_samples, table.n_labels)
 
@@ -79,8 +79,9 @@ def scatter_of(pool: Pool, X: Array | None) -> Scatter:
 
 def _squared_overlaps(left: LabelTable, right: LabelTable) -> np.ndarray:
     """Σ over b of |a ∩ b|², which is the co-association summed over the pairs in a."""
-    total = np.zeros(left.n_clusters)
-    for clusters, _, counts in nonzero_cells(left, right):
+    total, to_host = np.zeros(left.n_clusters), backend.active().to_host
+    for cells in nonzero_cells(left, right):
+        clusters, counts = to_host(cells.left), to_host(cells.sizes)
         total += np.bincount(clusters, np.square(counts), left.n_clusters)
     return total
 
@@ -108,5 +109,5 @@ def separation(table: LabelTable) -> np.ndarray:
     Links to the samples that a member leaves out count as cut.
     """
     volumes = backend.active().to_host(cluster_volumes(table))
-    cuts = per_member(table, np.maximum(1 - _squared_overlaps(table, table) / volumes, 0))
+    cuts = table.per_member(np.maximum(1 - _squared_overlaps(table, table) / volumes, 0))
     return cuts / (table.n_labels - 1)

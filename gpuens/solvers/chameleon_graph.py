@@ -15,7 +15,7 @@ from sklearn.metrics.pairwise import euclidean_distances
 from gpuens import backend
 from gpuens.backend import Array
 from gpuens.chunks import row_chunks
-from gpuens.solvers.copies import distinct_keys
+from gpuens.solvers.copies import distinct_keys, distinct_points
 from gpuens.solvers.frame import Frame
 from gpuens.solvers.neighbours import nearest_neighbours
 
@@ -76,13 +76,13 @@ def from_features(X: Array, n_neighbors: int | None) -> tuple[NeighbourGraph, np
     """
     ops = backend.active()
     points = Frame.around(X, 1).enter(X)
-    on_host = ops.to_host(points)
-    node_of, firsts = distinct_keys(map(np.ndarray.tobytes, on_host))
+    node_of, firsts = distinct_points(points)
     if len(firsts) < len(points):
-        points, on_host = points[ops.to_device(firsts)], on_host[firsts]
+        points = points[ops.to_device(firsts)]
 
     def affinity(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        return -euclidean_distances(on_host[rows], on_host[columns])
+        sides = (ops.to_host(points[ops.to_device(side)]) for side in (rows, columns))
+        return -euclidean_distances(*sides)
 
     k = neighbour_count(n_neighbors, len(points))
     if not k:

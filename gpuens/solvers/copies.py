@@ -1,4 +1,4 @@
-"""Finding the rows that are copies of one another, on the host."""
+"""Finding the rows that are copies of one another."""
 
 from collections.abc import Iterable
 
@@ -6,17 +6,23 @@ import numpy as np
 
 from gpuens import backend
 from gpuens.backend import Array
+from gpuens.chunks import row_chunks
 
 
-def distinct_keys(keys: Iterable[bytes]) -> tuple[np.ndarray, np.ndarray]:
+def distinct_keys(keys: Iterable[bytes] | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each key's number in order of first appearance, and where each number first appears."""
-    seen: dict[bytes, int] = {}
-    first = np.array([seen.setdefault(key, place) for place, key in enumerate(keys)])
-    firsts = np.array(list(seen.values()))
-    return np.searchsorted(firsts, first), firsts
+    keys = keys if isinstance(keys, np.ndarray) else np.array(list(keys))
+    _, firsts, groups = np.unique(keys, return_index=True, return_inverse=True)
+    order = np.argsort(firsts)
+    return np.argsort(order)[groups], firsts[order]
 
 
 def distinct_points(points: Array) -> tuple[np.ndarray, np.ndarray]:
-    """As `distinct_keys`, for the rows of an array on either side."""
+    """As `distinct_keys`, for rows of floats on the back end, by a 64-bit hash."""
+    ops = backend.active()
     # Adding zero turns −0.0 into 0.0.
-    return distinct_keys(map(np.ndarray.tobytes, backend.active().to_host(points) + 0))
+    keys = [
+        ops.hash_rows(ops.xp.ascontiguousarray(points[rows] + 0).view(np.int32).T)
+        for rows in row_chunks(len(points), 16 * points.shape[1])
+    ]
+    return distinct_keys(ops.to_host(ops.xp.concatenate(keys)))

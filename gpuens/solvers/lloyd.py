@@ -11,6 +11,7 @@ from gpuens.backend.interface import (
     Assigner,
     KMeansBatch,
     offsets_of,
+    owners_of,
 )
 from gpuens.chunks import row_chunks
 from gpuens.progress import progress
@@ -93,7 +94,7 @@ def iterate(
     sizes = np.diff(batch.offsets)
     centres = centres.copy()
     if batch.features is not None:
-        centres *= batch.features[ops.to_device(np.repeat(np.arange(len(sizes)), sizes))]
+        centres *= batch.features[ops.to_device(owners_of(sizes))]
     threshold = tol * _mean_variance(batch.points) if tol else 0.0
     assigner = ops.assigner(batch)
     n_iter, unsettled = np.zeros(len(sizes), np.int64), np.ones(len(sizes), bool)

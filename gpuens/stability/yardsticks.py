@@ -28,7 +28,7 @@ def scatter_of(points: Array) -> Yardstick:
         sums = table.sum_over_rows(moments)
         sizes = sums[:, 0]
         within = sums[:, 1] - xp.square(sums[:, 2:]).sum(axis=1) / xp.maximum(sizes, 1)
-        shares = _by_member(table, within) / np.maximum(_by_member(table, sizes), 1) / variance
+        shares = table.per_member(within) / np.maximum(table.per_member(sizes), 1) / variance
         return _typical(np.maximum(shares, _LEAST_SCATTER))
 
     return measure
@@ -52,16 +52,11 @@ def cut_of(points: Array) -> Yardstick:
             )
             # One more edge a cluster gives clean cuts a finite log, which favours large clusters.
             cuts.append((crossing + 1) / (edges + 1))
-        totals = _by_member(table, xp.concatenate(cuts))
+        totals = table.per_member(xp.concatenate(cuts))
         # A member that finds a single cluster has cut nothing, and shown nothing.
         return _typical(np.where(table.n_labels > 1, totals, 1))
 
     return measure
-
-
-def _by_member(table: LabelTable, per_cluster: Array) -> np.ndarray:
-    owners = np.repeat(np.arange(table.n_members), table.n_labels)
-    return np.bincount(owners, backend.active().to_host(per_cluster), table.n_members)
 
 
 def _typical(per_member: np.ndarray) -> float:

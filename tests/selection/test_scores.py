@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from gpuens import Ensemble
-from gpuens.selection import biweight, cells, hybrid, information, quality, relief, spec
+from gpuens import Ensemble, cells
+from gpuens.selection import biweight, hybrid, information, quality, relief, spec
 from gpuens.selection.pool import Pool
 from tests import oracles as matrices
 from tests.examples import noisy_table, random_table, written
@@ -86,7 +86,8 @@ def test_cells_are_the_same_dense_split_or_sorted(backend, table, limit, monkeyp
     monkeypatch.setattr(cells, "_MAX_DENSE_CELLS", limit)
     H, labels = matrices.incidence(table), Ensemble(table)._table()
     found = np.zeros((H.shape[1],) * 2)
-    for rows, columns, counts in cells.nonzero_cells(labels, labels):
+    for block in cells.nonzero_cells(labels, labels):
+        rows, columns, counts = map(backend.to_host, block)
         found[rows, columns] += counts
     assert_allclose(found, H.T @ H)
 

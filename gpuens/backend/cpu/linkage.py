@@ -18,7 +18,7 @@ _AVERAGE, _SINGLE, _WARD = map(MERGE_RULES.index, ("average", "single", "ward"))
 
 
 @inlined
-def _blend(rule: int, a: float, b: float, size: float, merge: Any) -> float:
+def _blend(rule: int, a: float, b: float, size: float, merge: Any) -> Any:
     """The similarity of a cluster of that size to a merged pair, from those to its two sides."""
     share_of_b, size_of_b, size_of_both, between = merge
     if rule == _AVERAGE:

@@ -195,7 +195,7 @@ def _search(
 
 def _sketched(rows: np.ndarray, axes: np.ndarray | None) -> tuple[_Side, np.ndarray]:
     """And how much rounding can lengthen a distance from each row in the sketch."""
-    rows = np.require(rows, requirements="CW")
+    rows = np.require(rows, requirements=["C", "W"])
     if axes is None:
         return _Side(rows, rows), np.zeros(len(rows), np.float32)
     lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows))

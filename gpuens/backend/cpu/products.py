@@ -106,6 +106,6 @@ def sparse_product(
 ) -> np.ndarray:
     if values.shape[1] % _LANES or not values.flags.c_contiguous:
         raise ValueError(f"values must be C-contiguous, with a multiple of {_LANES} columns.")
-    out = np.zeros_like(values) if minus is None else minus
+    out = np.zeros((len(graph[0]) - 1, values.shape[1]), np.float32) if minus is None else minus
     run_ranges(_multiply_rows, len(out), len(graph[1]) * values.shape[1] / 32, *graph, values, out)
     return out

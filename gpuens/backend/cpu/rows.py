@@ -26,7 +26,7 @@ def enter_frame(X: np.ndarray, origin: np.ndarray, scale: float, rounder: float)
     def enter(start: int, stop: int) -> None:
         for first in range(start, stop, step):
             rows = slice(first, min(first + step, stop))
-            _enter(np.require(X[rows], kind, "CWA"), origin, scale, rounder, out[rows])
+            _enter(np.require(X[rows], kind, ["C", "W", "A"]), origin, scale, rounder, out[rows])
 
     run_ranges(enter, len(X), X.size / 2)
     return out

@@ -37,7 +37,7 @@ def sum_over_samples(labels: Array, offsets: np.ndarray, values: Array) -> Array
 
 
 def sparse_product(graph: tuple[Array, Array, Array], values: Array, minus: Array | None) -> Array:
-    n, width = values.shape
-    out = cupy.empty_like(values) if minus is None else minus
+    n, width = len(graph[0]) - 1, values.shape[1]
+    out = cupy.empty((n, width), np.float32) if minus is None else minus
     _SPARSE.launch(blocks(n * width, _THREADS), _THREADS, *graph, n, values, width, minus, out)
     return out
