@@ -36,7 +36,7 @@ def _placed(places: Array, sizes: Array, width: int, top: int, side: int) -> Cel
 def nonzero_cells(
     left: LabelTable, right: LabelTable, top: int = 0, side: int = 0
 ) -> Iterator[Cells]:
-    """The overlaps of two tables' clusters, in blocks."""
+    """The overlaps of two tables' clusters, in blocks. Against one member they come in order."""
     ops = backend.active()
     xp = ops.xp
     width = right.n_clusters

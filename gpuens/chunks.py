@@ -31,6 +31,14 @@ def row_chunks(n_rows: int, items_per_row: int, min_rows: int = 1) -> Iterator[s
     )
 
 
+def map_row_chunks(
+    task: Callable[[slice], Any], n_rows: int, items_per_row: int, min_rows: int = 1
+) -> list[Any]:
+    """``task`` on each of the `row_chunks`, side by side where that helps."""
+    chunks = list(row_chunks(n_rows, items_per_row, min_rows))
+    return backend.active().side_by_side(task, chunks, n_rows * items_per_row)
+
+
 def _slices(n_rows: int, step: int) -> Iterator[slice]:
     for start in range(0, n_rows, step):
         yield slice(start, min(start + step, n_rows))

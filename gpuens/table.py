@@ -10,7 +10,19 @@ import numpy as np
 from gpuens import backend
 from gpuens.backend import Array
 from gpuens.backend.interface import offsets_of, owners_of
-from gpuens.chunks import row_chunks
+from gpuens.chunks import map_row_chunks, row_chunks
+
+
+def take_columns(labels: Array, columns: Array) -> Array:
+    """``labels[:, columns]``, C-contiguous, with the members shared out among threads."""
+    xp = backend.active().xp
+    out, columns = xp.empty((len(labels), len(columns)), labels.dtype), columns.astype(np.intp)
+
+    def fill(members: slice) -> None:
+        out[members] = labels[members].take(columns, axis=1)
+
+    map_row_chunks(fill, len(labels), 4 * len(columns))
+    return out
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,13 +112,16 @@ class LabelTable:
         padded[xp.arange(self.n_clusters) + self.owners + 1] = values
         starts = ops.to_device(self.offsets[:-1] + np.arange(self.n_members) + 1)
         out = xp.empty(self.labels.shape, values.dtype)
-        for members in row_chunks(self.n_members, 4 * self.n_rows):
-            out[members] = padded[self.labels[members] + starts[members, None]]
+
+        def fill(members: slice) -> None:
+            out[members] = padded.take(self.labels[members] + starts[members, None])
+
+        map_row_chunks(fill, self.n_members, 4 * self.n_rows)
         return out
 
     def take_rows(self, rows: Array, weights: Array | None = None) -> Self:
         """Some rows, with new weights. Clusters keep their numbers, so some may be empty."""
-        return replace(self, labels=self.labels.take(rows, axis=1), weights=weights)
+        return replace(self, labels=take_columns(self.labels, rows), weights=weights)
 
     def take_members(self, members: np.ndarray) -> Self:
         labels = self.labels[backend.active().to_device(members)]

@@ -6,7 +6,7 @@ import numpy as np
 
 from gpuens import backend, entropy, matrices
 from gpuens.backend import Array
-from gpuens.chunks import row_chunks
+from gpuens.chunks import map_row_chunks
 from gpuens.consensus.cluster_graph import graph_clusters
 from gpuens.consensus.registry import Cut, register
 from gpuens.solvers.linkage import Tree, agglomerate
@@ -44,7 +44,8 @@ def _through_clusters(table: LabelTable, graph: LabelTable, between: Array) -> A
         block[:, :-1] = (between[start:stop, start:stop] + between[start:stop, start:stop].T) / 2
         blocks.append(block)
     labelled = (table.labels >= 0).astype(np.float32)
-    for run in row_chunks(table.n_rows, graph.n_clusters, min_rows=64):
+
+    def fill(run: slice) -> None:
         ties = [block[:, graph.labels[member, run]] for member, block in enumerate(blocks)]
         upto = slice(run.stop)
         above = replace(graph, labels=xp.ascontiguousarray(graph.labels[:, upto]), weights=None)
@@ -52,6 +53,8 @@ def _through_clusters(table: LabelTable, graph: LabelTable, between: Array) -> A
         voters = labelled[:, upto].T @ labelled[:, run] if table.has_holes else len(blocks)
         sums /= xp.maximum(voters, 1).astype(np.float32)
         out[upto, run], out[run, upto] = sums, sums.T
+
+    map_row_chunks(fill, table.n_rows, graph.n_clusters + table.n_rows // 2, min_rows=64)
     return out
 
 

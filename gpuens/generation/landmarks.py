@@ -6,9 +6,10 @@ import numpy as np
 
 from gpuens import backend
 from gpuens.backend import Array
-from gpuens.chunks import row_chunks
+from gpuens.chunks import map_row_chunks, row_chunks
 from gpuens.solvers.frame import Frame
 from gpuens.solvers.neighbours import nearest_neighbours
+from gpuens.table import take_columns
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,9 +24,10 @@ class View:
             return self.frame.enter(X)
         ops = backend.active()
         axes = ops.to_device(self.axes)
-        return ops.xp.concatenate(
-            [self.frame.enter(X[rows]) @ axes for rows in row_chunks(len(X), X.shape[1], 256)]
+        parts = map_row_chunks(
+            lambda rows: self.frame.enter(X[rows]) @ axes, len(X), X.shape[1], 256
         )
+        return ops.xp.concatenate(parts)
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +48,7 @@ class LandmarkMembers:
             nearest_neighbours(landmarks, 1, self.view.enter(X[rows]))[0][:, 0]
             for rows in row_chunks(len(X), landmarks.shape[1], min_rows=1 << 18)
         ]
-        return ops.to_device(self.labels).take(ops.xp.concatenate(nearest), axis=1)
+        return take_columns(ops.to_device(self.labels), ops.xp.concatenate(nearest))
 
 
 def fill_from_nearest(points: Array, rows: np.ndarray, labels: np.ndarray) -> np.ndarray:

@@ -1,14 +1,15 @@
 """Primary clusters, the nodes of the kept trees, and the similarities that they define."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import pairwise
 
 import numpy as np
 
 from gpuens import backend
 from gpuens.backend import Array
 from gpuens.backend.interface import offsets_of
-from gpuens.chunks import row_chunks
+from gpuens.chunks import map_row_chunks, row_chunks
 from gpuens.mcems.blocks import within_blocks
 from gpuens.mcems.dendrogram import Dendrogram
 
@@ -131,17 +132,20 @@ def cluster_similarity(clusters: PrimaryClusters, similarity: Array) -> Array:
     out = xp.empty((len(clusters), len(clusters)), np.float32)
     running = xp.zeros((n + 1, n), np.int64)
     bounds = np.searchsorted(clusters.trees, np.arange(n_trees + 1)).tolist()
-    for tree in range(n_trees):
+
+    def fill(first: int, chunk: slice) -> None:
+        rows = slice(first + chunk.start, first + chunk.stop)
+        to_points = running[stops[rows]] - running[starts[rows]]
+        totals = xp.cumsum(to_points.take(walk, axis=1), axis=1)
+        sums = totals.take(lasts, axis=1)
+        sums -= totals.take(befores, axis=1)
+        out[rows] = sums * (scales[rows, None] * scales)
+        if is_divided:
+            out[rows] *= blocks[rows, None] == blocks
+
+    for tree, (first, last) in enumerate(pairwise(bounds)):
         for rows in row_chunks(n, 32 * n):
             whole = xp.rint(similarity[orders[tree, rows]] / _SIMILARITY_GRID).astype(np.int64)
             running[rows.start + 1 : rows.stop + 1] = xp.cumsum(whole, axis=0) + running[rows.start]
-        for chunk in row_chunks(bounds[tree + 1] - bounds[tree], 16 * n * n_trees):
-            rows = slice(bounds[tree] + chunk.start, bounds[tree] + chunk.stop)
-            to_points = running[stops[rows]] - running[starts[rows]]
-            totals = xp.cumsum(to_points.take(walk, axis=1), axis=1)
-            sums = totals.take(lasts, axis=1)
-            sums -= totals.take(befores, axis=1)
-            out[rows] = sums * (scales[rows, None] * scales)
-            if is_divided:
-                out[rows] *= blocks[rows, None] == blocks
+        map_row_chunks(partial(fill, first), last - first, 8 * n * n_trees)
     return out

@@ -7,7 +7,7 @@ import numpy as np
 
 from gpuens import backend
 from gpuens.backend import Array
-from gpuens.chunks import row_chunks
+from gpuens.chunks import map_row_chunks
 from gpuens.solvers.copies import distinct_points
 from gpuens.solvers.distances import all_distances
 from gpuens.solvers.frame import Frame
@@ -55,14 +55,15 @@ class Sample:
     @cached_property
     def neighbours(self) -> np.ndarray:
         """Each point's nearest others, nearest first."""
-        count = min(N_NEIGHBOURS, self.n_points - 1)
-        found = []
-        for rows in row_chunks(self.n_points, 16 * self.n_points):
-            block = self.host_distances[rows]
+        count, distances = min(N_NEIGHBOURS, self.n_points - 1), self.host_distances
+
+        def find(rows: slice) -> np.ndarray:
+            block = distances[rows]
             nearest = np.argpartition(block, count, axis=1)[:, : count + 1]
             by_distance = np.lexsort((nearest, np.take_along_axis(block, nearest, axis=1)))
-            found.append(np.take_along_axis(nearest, by_distance[:, 1:], axis=1))
-        return np.concatenate(found)
+            return np.take_along_axis(nearest, by_distance[:, 1:], axis=1)
+
+        return np.concatenate(map_row_chunks(find, self.n_points, 16 * self.n_points))
 
 
 def n_chosen_rows(n_samples: int, n_clusters: int, max_exact: int) -> int:

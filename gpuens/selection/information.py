@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import coo_array, csr_array
 from scipy.special import xlogy
 
 from gpuens import backend
@@ -37,31 +36,26 @@ def dependence(pool: Pool, given: int | None) -> Dependence:
         keys, groups = keys[1:], groups - 1
     cells = zip(*nonzero_cells(table, pool.beside(groups, len(keys))), strict=True)
     rows, columns, counts = (ops.to_host(xp.concatenate(each)) for each in cells)
-    triples = csr_array((counts, (rows, columns)), (table.n_clusters, len(keys)))
+    given_labels, classes = np.divmod(keys[columns], pool.n_classes)
+    cluster_owners, m = owners_of(table.n_labels), table.n_members
+    owners = cluster_owners[rows]
+    shared = np.maximum(np.bincount(owners, counts, m), 1)
 
-    owners = owners_of(table.n_labels)
-    members = np.arange(table.n_members)
-    by_q, by_class = map(_merging, np.divmod(keys, pool.n_classes))
-    without_p = _merging(owners).T.tocsr() @ triples
-    shared = np.maximum(without_p.sum(axis=1), 1)
+    def entropy(sizes: np.ndarray, their_owners: np.ndarray) -> np.ndarray:
+        return np.log(shared) - np.bincount(their_owners, xlogy(sizes, sizes), m) / shared
 
-    def entropy(cells: csr_array, row_owners: np.ndarray) -> np.ndarray:
-        cell_owners = np.repeat(row_owners, np.diff(cells.indptr))
-        spread = np.bincount(cell_owners, cells.data * np.log(cells.data), table.n_members)
-        return np.log(shared) - spread / shared
+    def entropy_of(values: np.ndarray) -> np.ndarray:
+        sizes = np.bincount(values * m + owners, counts)
+        return entropy(sizes, np.arange(len(sizes)) % m)
 
-    sizes = triples.sum(axis=1)
-    h_p = np.log(shared) - table.per_member(xlogy(sizes, sizes)) / shared
-    h_q, h_c = entropy(without_p @ by_q, members), entropy(without_p @ by_class, members)
-    h_pq, h_pqc = entropy(triples @ by_q, owners), entropy(triples, owners)
+    # The cells come in order, so those of one cluster of p and one of q are neighbours.
+    opens = (np.diff(rows, prepend=-1) != 0) | (np.diff(given_labels, prepend=-1) != 0)
+    h_pq = entropy(np.bincount(np.cumsum(opens) - 1, counts), owners[opens])
+    h_p = entropy(np.bincount(rows, counts, table.n_clusters), cluster_owners)
+    h_q, h_c, h_pqc = entropy_of(given_labels), entropy_of(classes), entropy(counts, owners)
     relevance = h_pq + h_c - h_pqc
     ratio = np.divide(relevance, h_pqc, out=np.zeros_like(h_pqc), where=h_pqc > 1e-12)
     return Dependence(h_p + h_q - h_pq, relevance, ratio)
-
-
-def _merging(targets: np.ndarray) -> csr_array:
-    """The 0/1 matrix that adds up the columns with the same target."""
-    return coo_array((np.ones(len(targets)), (np.arange(len(targets)), targets))).tocsr()
 
 
 def _greedily(

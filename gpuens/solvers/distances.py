@@ -4,7 +4,7 @@ import numpy as np
 
 from gpuens import backend
 from gpuens.backend import Array
-from gpuens.chunks import row_chunks
+from gpuens.chunks import map_row_chunks, row_chunks
 from gpuens.solvers.linkage import Tree, agglomerate
 
 _CLOSEST = 1e-30
@@ -20,7 +20,8 @@ def all_distances(points: Array) -> Array:
     points /= float(xp.square(points).sum(axis=1).max()) ** 0.5 or 1.0
     norms = xp.square(points).sum(axis=1)
     distances = xp.empty((n, n), np.float32)
-    for rows in row_chunks(n, 8 * n, min_rows=max(64, min(256, points.shape[1]))):
+
+    def fill(rows: slice) -> None:
         upto = slice(rows.stop)
         squares = (-2 * points[rows]) @ points[upto].T
         squares += norms[rows, None] + norms[upto]
@@ -28,6 +29,8 @@ def all_distances(points: Array) -> Array:
         # The linkage kernels need exact symmetry, which a product does not promise.
         block[:, rows] = xp.maximum(block[:, rows], block[:, rows].T)
         distances[rows, upto], distances[upto, rows] = block, block.T
+
+    map_row_chunks(fill, n, 8 * n, min_rows=max(64, min(256, points.shape[1])))
     xp.fill_diagonal(distances, 0)
     return distances
 

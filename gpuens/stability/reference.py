@@ -7,7 +7,7 @@ import numpy as np
 
 from gpuens import backend
 from gpuens.backend import Array
-from gpuens.chunks import row_chunks
+from gpuens.chunks import map_row_chunks
 from gpuens.solvers.frame import Frame
 from gpuens.solvers.projection import principal_axes
 
@@ -43,11 +43,11 @@ class PrincipalAxes:
 
     def project(self, X: Array) -> Array:
         """The rows' float32 coordinates along the axes."""
-        parts = [
-            (self.frame.enter(X[rows]) - self.centre) @ self.directions
-            for rows in row_chunks(len(X), X.shape[1], min_rows=256)
-        ]
-        return backend.active().xp.concatenate(parts)
+
+        def project(rows: slice) -> Array:
+            return (self.frame.enter(X[rows]) - self.centre) @ self.directions
+
+        return backend.active().xp.concatenate(map_row_chunks(project, len(X), X.shape[1], 256))
 
     def restore(self, coordinates: Array) -> Array:
         """From coordinates along the axes back to the columns and units of X."""

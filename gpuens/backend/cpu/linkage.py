@@ -15,19 +15,29 @@ from gpuens.backend.interface import MERGE_RULES
 _LANES = 32
 _GONE = np.float32(-1e37)
 _AVERAGE, _SINGLE, _WARD = map(MERGE_RULES.index, ("average", "single", "ward"))
+# What the log keeps of a merge: the leaver's share, its size, the size of both, their similarity.
+_SHARE, _LEAVER, _BOTH, _LEVEL = range(4)
 
 
 @inlined
-def _blend(rule: int, a: float, b: float, size: float, merge: Any) -> Any:
+def _blend(rule: int, a: float, b: float, size: float, log: np.ndarray, merge: int) -> Any:
     """The similarity of a cluster of that size to a merged pair, from those to its two sides."""
-    share_of_b, size_of_b, size_of_both, between = merge
     if rule == _AVERAGE:
-        return a + (b - a) * share_of_b
+        return a + (b - a) * log[_SHARE, merge]
     if rule == _WARD:
-        unit = np.float32(1) / (size_of_both + size)
-        value = a + (b - a) * ((size_of_b + size) * unit) + (a - between) * (size * unit)
+        unit = np.float32(1) / (log[_BOTH, merge] + size)
+        value = a + (b - a) * ((log[_LEAVER, merge] + size) * unit)
+        value += (a - log[_LEVEL, merge]) * (size * unit)
         return max(min(value, max(a, b)), _GONE)
     return max(a, b) if rule == _SINGLE else min(a, b)
+
+
+@inlined
+def _replay(rule: int, row: np.ndarray, size: float, sides: Any, log: Any, merges: Any) -> None:
+    for past in merges:
+        keeper, leaver = sides[0][past], sides[1][past]
+        row[keeper] = _blend(rule, row[keeper], row[leaver], size, log, past)
+        row[leaver] = _GONE
 
 
 @inlined
@@ -56,22 +66,20 @@ def _follow_chains(
     levels: np.ndarray,
 ) -> None:
     n = len(matrix)
-    log = np.empty((n, 4), np.float32)
+    log = np.empty((4, n), np.float32)
     seen_merges = np.zeros(n, np.int64)
     ceiling = np.full(n, np.inf, np.float32)
     chain, links = np.zeros(n, np.int64), np.full(n, _GONE)
     in_chain = np.zeros(n, np.bool_)
     length = merges = 0
 
-    def logged(past: int) -> Any:
-        return log[past, 0], log[past, 1], log[past, 2], log[past, 3]
-
     def caught_up(index: int, upto: int) -> np.ndarray:
-        row, size = matrix[index], np.float32(sizes[index])
-        for past in range(np.uintp(seen_merges[index]), np.uintp(upto)):
-            keeper, leaver = keepers[past], leavers[past]
-            row[keeper] = _blend(rule, row[keeper], row[leaver], size, logged(past))
-            row[leaver] = _GONE
+        row, missed = matrix[index], range(np.uintp(seen_merges[index]), np.uintp(upto))
+        # As a constant, the usual rule gets a loop of its own with no branch in it.
+        if rule == _AVERAGE:
+            _replay(_AVERAGE, row, np.float32(0), (keepers, leavers), log, missed)
+        else:
+            _replay(rule, row, np.float32(sizes[index]), (keepers, leavers), log, missed)
         seen_merges[index] = upto
         row[index] = _GONE
         return row
@@ -93,12 +101,11 @@ def _follow_chains(
         in_chain[keeper] = in_chain[leaver] = False
         kept, left = caught_up(keeper, merges), caught_up(leaver, merges)
         both = sizes[keeper] + sizes[leaver]
-        log[merges, 0], log[merges, 1] = sizes[leaver] / both, sizes[leaver]
-        log[merges, 2], log[merges, 3] = both, kept[leaver]
-        merge = logged(merges)
+        log[_SHARE, merges], log[_LEAVER, merges] = sizes[leaver] / both, sizes[leaver]
+        log[_BOTH, merges], log[_LEVEL, merges] = both, kept[leaver]
         for column in range(n):
             size = np.float32(sizes[column])
-            kept[column] = _blend(rule, kept[column], left[column], size, merge)
+            kept[column] = _blend(rule, kept[column], left[column], size, log, merges)
         kept[leaver] = _GONE
         sizes[keeper] = both
         ceiling[keeper] = min(links[length + 1], ceiling[keeper], ceiling[leaver])

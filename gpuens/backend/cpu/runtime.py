@@ -16,6 +16,7 @@ import numpy as np
 import psutil
 
 from gpuens import backend
+from gpuens.backend.blas import serial_blas
 
 CHUNK_ITEMS = 1 << 21
 # Waking the pool takes about as long as this many simple operations.
@@ -76,11 +77,12 @@ def run_all(task: Callable[[Any], Any], items: Iterable[Any], work: float) -> li
 
 def side_by_side(task: Callable[[Any], Any], items: Sequence[Any], work: float) -> list[Any]:
     """As `run_all`, for whole algorithms. Each keeps to its thread, or the pool could deadlock."""
-    if len(items) < 2:
+    if len(items) < 2 or threads_for(work) == 1:
         return [task(item) for item in items]
     context = copy_context()
     context.run(_in_pool.set, True)
-    return run_all(lambda item: context.copy().run(task, item), items, work)
+    with serial_blas():
+        return run_all(lambda item: context.copy().run(task, item), items, work)
 
 
 def run_ranges(loop: Callable[..., Any], n: int, work: float, *arguments: Any) -> None:
