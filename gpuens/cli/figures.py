@@ -4,9 +4,7 @@ import io
 from pathlib import Path
 from typing import Any
 
-from gpuens import plot
-from gpuens.plot.canvas import require_matplotlib
-from gpuens.stability import KChoice
+import gpuens  # whose names load on first use, so that a run with no plot pays for none
 
 _FORMATS = ("png", "pdf", "svg", "jpg", "jpeg", "tif", "tiff", "eps")
 
@@ -14,13 +12,14 @@ _FORMATS = ("png", "pdf", "svg", "jpg", "jpeg", "tif", "tiff", "eps")
 def check_figure_name(path: Path) -> None:
     if _format(path) not in _FORMATS:
         raise ValueError(f"--plot {path}: end the name in one of .{', .'.join(_FORMATS)}.")
-    require_matplotlib()
+    gpuens.plot.canvas.require_matplotlib()
 
 
 def render(result: Any, path: Path) -> bytes:
     from matplotlib.figure import Figure
 
-    if isinstance(result, KChoice):
+    plot = gpuens.plot
+    if isinstance(result, gpuens.KChoice):
         figure = Figure((11, 9), layout="constrained")
         panels: list[Any] = [plot.cdf, plot.delta_area, plot.pac, plot.heatmap]
         for draw, ax in zip(panels, figure.subplots(2, 2).flat, strict=True):

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from gpuens.cli.messages import counted
 
@@ -38,10 +39,16 @@ def format_clusters(
     text = io.StringIO()
     writer = csv.writer(text, delimiter=separator, lineterminator="\n")
     writer.writerow(["id", "cluster", "confidence"])
-    shares = map("{:.4f}".format, confidence.tolist())
-    writer.writerows(zip(names, labels.tolist(), shares, strict=True))
+    shares = np.rint(confidence.astype(np.float64) * 10_000) / 10_000
+    writer.writerows(zip(names, _texts(labels, "d"), _texts(shares, ".4f"), strict=True))
     # Excel takes a file for UTF-8 only if it opens with a byte-order mark.
     return text.getvalue().encode("utf-8-sig" if style == "spreadsheet" else "utf-8")
+
+
+def _texts(values: np.ndarray, style: str) -> list[str]:
+    """There are few distinct values, and each is formatted once."""
+    which, distinct = pd.factorize(values)
+    return np.array([format(value, style) for value in distinct], object)[which].tolist()
 
 
 def _styled(ids: Sequence[str], style: str) -> Sequence[str]:

@@ -25,7 +25,7 @@ from gpuens.table import LabelTable
 _MAX_DENSE_CLUSTERS = 4096
 
 
-def _cluster_gram(table: LabelTable, row_factors: Array) -> Callable[[Array], Array]:
+def cluster_gram(table: LabelTable, row_factors: Array) -> Callable[[Array], Array]:
     """Multiplication by Hᵀ diag(row_factors) H: as a matrix if that is cheaper, else through H."""
     ops = backend.active()
     if table.n_clusters > _MAX_DENSE_CLUSTERS or table.n_clusters**2 > 4 * table.labels.size:
@@ -51,7 +51,7 @@ class SpectralCut:
     ) -> None:
         self._table, self._scales, self._extra = table, scales[:, None], extra
         self._row_degrees = backend.active().xp.maximum(row_degrees, 1e-30)
-        self._gram = _cluster_gram(table, table.row_weights / self._row_degrees)
+        self._gram = cluster_gram(table, table.row_weights / self._row_degrees)
 
     def _multiply(self, block: Array) -> Array:
         block = block * self._scales

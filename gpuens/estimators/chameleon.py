@@ -133,8 +133,8 @@ class Chameleon(ClusterMixin, BaseEstimator):
             labels = threshold_scheme(graph, rng, interconnectivity, closeness, n_parts, min_size)
         ops = backend.active()
         self.n_clusters_ = int(labels.max()) + 1
-        per_node = number_by_appearance(ops.to_device(labels), self.n_clusters_)[0]
-        self.labels_ = ops.to_host(per_node)[node_of]
+        per_sample = ops.to_device(labels[node_of])
+        self.labels_ = ops.to_host(number_by_appearance(per_sample, self.n_clusters_)[0])
         validate_data(self, X if hasattr(X, "columns") else data, skip_check_array=True)
         warn_if_too_few_rows(self.n_clusters_, wanted, "X", stacklevel=2)
         return self

@@ -4,6 +4,7 @@ import numpy as np
 
 from gpuens import backend
 from gpuens.backend import Array
+from gpuens.consensus.bipartite import cluster_gram
 from gpuens.selection.pool import Pool
 from gpuens.selection.quality import cluster_volumes, explained_squares
 from gpuens.solvers.eigen import leading_eigenvectors
@@ -21,13 +22,12 @@ def spec_scores(pool: Pool) -> np.ndarray:
     table = pool.table
     sizes = table.cluster_sizes[:, None]
     weights = table.row_weights.astype(np.float32)[:, None]
-    factors = weights / table.sum_over_clusters(sizes)
+    gram = cluster_gram(table, table.row_weights / table.sum_over_clusters(table.cluster_sizes))
     trivial = sizes / xp.sqrt(xp.square(sizes).sum())
 
     # Hᵀ D⁻¹ H has the spectrum of the normalised H Hᵀ, on the clusters' side.
     def multiply(block: Array) -> Array:
-        images = table.sum_over_rows(table.sum_over_clusters(block) * factors)
-        return images - trivial * (trivial * block).sum(axis=0)
+        return gram(block) - trivial * (trivial * block).sum(axis=0)
 
     values, vectors = leading_eigenvectors(
         multiply, table.n_clusters, pool.n_classes - 1, pool.new_rng()

@@ -17,13 +17,14 @@ from gpuens.backend import Array
 from gpuens.chunks import row_chunks
 from gpuens.solvers.copies import distinct_keys, distinct_points
 from gpuens.solvers.frame import Frame
-from gpuens.solvers.neighbours import nearest_neighbours
+from gpuens.solvers.neighbours import local_order, nearest_neighbours
 
 Affinity: TypeAlias = Callable[[np.ndarray, np.ndarray], Array]
 """From two host lists of nodes to a table, on either side, that is higher for closer pairs."""
 
 # Ratios of weights must stay within float64, and a Gaussian kernel's tail would leave it.
 _LIGHTEST = 1e-150
+_NODES_IN_CACHE = 30_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +80,9 @@ def from_features(X: Array, n_neighbors: int | None) -> tuple[NeighbourGraph, np
     node_of, firsts = distinct_points(points)
     if len(firsts) < len(points):
         points = points[ops.to_device(firsts)]
+    if len(points) > _NODES_IN_CACHE:
+        order = local_order(points)
+        points, node_of = points[order], ops.to_host(ops.xp.argsort(order))[node_of]
 
     def affinity(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         sides = (ops.to_host(points[ops.to_device(side)]) for side in (rows, columns))

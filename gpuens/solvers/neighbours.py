@@ -6,6 +6,8 @@ from gpuens import backend
 from gpuens.backend import Array
 from gpuens.validation import check_count, require_memory
 
+_CELL = 64
+
 
 def nearest_neighbours(
     points: Array, n_neighbors: int, queries: Array | None = None
@@ -31,3 +33,14 @@ def nearest_neighbours(
         16 * n_queries * k, f"Listing {k:,} neighbours of {n_queries:,} rows", "Lower n_neighbors."
     )
     return ops.nearest_neighbours(points, k, queries)
+
+
+def local_order(points: Array) -> Array:
+    """An order of framed points in which most lie near their neighbours, as caches like."""
+    xp = backend.active().xp
+    if len(points) <= _CELL:
+        return xp.arange(len(points))
+    seeds = points[::_CELL]
+    return xp.argsort(
+        nearest_neighbours(seeds[local_order(seeds)], 1, points)[0][:, 0], kind="stable"
+    )

@@ -1,16 +1,14 @@
-"""Time every feature at three sizes, and the whole pipeline beside other packages."""
+"""Time the whole pipeline beside other packages, and measure its memory and start-up."""
 
 import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
 from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
-import scipy.sparse
 from sklearn.cluster import KMeans
 from sklearn.datasets import make_blobs
 
@@ -18,45 +16,8 @@ import gpuens
 from benchmarks.common import duration, in_new_process, print_table, run_sections, seconds
 
 
-def _blobs(n: int, d: int, spread: float = 2) -> np.ndarray:
-    return make_blobs(n, d, centers=10, cluster_std=spread, random_state=1)[0]
-
-
-def _topics(n: int, d: int) -> scipy.sparse.csr_array:
-    rng, rows = np.random.default_rng(0), np.repeat(np.arange(n), 20)
-    columns = rows % 10 * (d // 10) + (d // 10 * rng.random(rows.size) ** 4).astype(int)
-    return scipy.sparse.csr_array((np.ones(rows.size), (rows, columns)), (n, d))
-
-
-def _jobs(n: int) -> Iterator[tuple[str, Callable[[], Any]]]:
-    X, model = _blobs(n, 12), gpuens.ConsensusClustering(10, random_state=0)
-    yield "default fit, 12 columns", partial(model.fit, X)
-    yield "`predict`", partial(model.predict, X)
-    yield "default fit, 2 columns", partial(model.fit, _blobs(n, 2, 0.5))
-    yield "default fit, K not given", partial(gpuens.ConsensusClustering(random_state=0).fit, X)
-    if n <= 100_000:
-        yield "default fit, 1,000 columns", partial(model.fit, _blobs(n, 1000, 20))
-        yield "default fit, sparse, 20,000 columns", partial(model.fit, _topics(n, 20_000))
-    generate = partial(gpuens.generate, X, n_clusters=10, random_state=0)
-    for base in "kmeans", "spectral", "agglomerative":
-        yield f"`generate`, `{base}`", partial(generate, base=base)
-    ensemble = generate(base="kmeans", k_range=(2, 20))
-    for method in "spec", "relief", "mrmr", "disr", "hybrid", "biweight":
-        job = partial(gpuens.select, ensemble, 10, X=X, method=method, random_state=0)
-        yield f"`select`, `{method}`", job
-    yield "`Chameleon`", partial(gpuens.Chameleon(10, random_state=0).fit, X)
-    yield "`MCEMS`", partial(gpuens.MCEMS(10, random_state=0).fit, X)
-
-
-def sizes(options: Any) -> None:
-    """Each feature on ten blobs, 50 members"""
-    ns = [200] if options.quick else [200, 20_000, 100_000, 1_000_000]
-    times: dict[str, list[str]] = {}
-    for n in ns:
-        for name, job in _jobs(n):
-            times.setdefault(name, []).append(duration(seconds(job, 1, warm_up=n == ns[0])))
-    rows = ([name, *row, *["not run"] * (len(ns) - len(row))] for name, row in times.items())
-    print_table(["feature", *(f"{n:,} rows" for n in ns)], rows)
+def _blobs(n: int, d: int) -> np.ndarray:
+    return make_blobs(n, d, centers=10, cluster_std=2, random_state=1)[0]
 
 
 def _fit_times(ns: list[int]) -> list[float]:
@@ -129,4 +90,4 @@ def startup(options: Any) -> None:
 
 
 if __name__ == "__main__":
-    run_sections(__doc__, [sizes, memory, members, pyckmeans, startup])
+    run_sections(__doc__, [memory, members, pyckmeans, startup])
