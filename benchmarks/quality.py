@@ -157,16 +157,19 @@ def _by_silhouette(X: np.ndarray) -> np.ndarray:
 
 
 def unknown_k(options: Any) -> None:
-    """Mean ARI over the sets when K is not given"""
+    """Mean ARI over the sets when K is not given; ours over ten seeds, since it varies"""
     models: dict[str, Callable[[np.ndarray], np.ndarray]] = {
-        "gpuens": ConsensusClustering(random_state=0).fit_predict,
         "HDBSCAN": cluster.HDBSCAN(copy=True).fit_predict,
         "k-means by silhouette, k ≤ 30": _by_silhouette,
     }
     loaded = [load_set(options.data, name) for name in _groups(options)]
-    print_table(
-        list(models), [[np.mean([ari(y, fit(X)) for X, y in loaded]) for fit in models.values()]]
-    )
+
+    def score(fit: Callable[[np.ndarray], np.ndarray]) -> float:
+        return float(np.mean([ari(y, fit(X)) for X, y in loaded]))
+
+    ours = [score(ConsensusClustering(random_state=seed).fit_predict) for seed in range(10)]
+    row = [float(np.mean(ours)), min(ours), max(ours), *map(score, models.values())]
+    print_table(["gpuens", "worst seed", "best seed", *models], [row])
 
 
 def details(options: Any) -> None:

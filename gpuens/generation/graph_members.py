@@ -10,22 +10,17 @@ import numpy as np
 from gpuens import backend
 from gpuens.backend import Array
 from gpuens.backend.blas import serial_blas
-from gpuens.backend.interface import LEFT_OUT
+from gpuens.generation.graph_cuts import Cutter
 from gpuens.generation.landmarks import LandmarkMembers, View
 from gpuens.generation.plan import Plan
 from gpuens.progress import progress
-from gpuens.solvers import lloyd
 from gpuens.solvers.frame import Frame
-from gpuens.solvers.graph_embedding import embed_graph
-from gpuens.solvers.islands import group_islands
 from gpuens.solvers.neighbour_graphs import Graph, NeighbourGraphs
 from gpuens.solvers.projection import principal_axes
 
 MAX_AXES = 30
-_MAX_ITER = 30
 _LOW_DIMENSION = 3
 _LOW_DIMENSION_VARIANCE = 0.99
-_EMBEDDING_WIDTHS = 2
 # Neighbour lists stay near the mean size of a cluster, for longer ones would reach into others.
 _FEWEST_NEIGHBOURS = 8
 # Of a point. On fewer than about a thousand, threads would only queue for the interpreter.
@@ -115,21 +110,20 @@ def _cut_graphs(
     labels: Array,
 ) -> None:
     """Fill in the labels of a team's members, which take the recipe's graphs in turn."""
+    ops = backend.active()
     graphs = NeighbourGraphs(points, max(_FEWEST_NEIGHBOURS, len(points) // int(ks.min())))
-    count = len(recipe.graphs)
-    # Graphs that may be cut at the same time cannot share a generator.
-    seeds = rng.integers(2**63, size=count) if count > 1 else [rng]
 
-    def cut(index: int) -> None:
-        members, own_rng = team[team % count == index], np.random.default_rng(seeds[index])
+    def cut(job: tuple[int, np.ndarray, Cutter]) -> None:
+        index, members, cutter = job
         hidden = None if kept is None else ~kept[members]
-        graph = recipe.graphs[index](graphs)
-        labels[members] = _cut(graph, points, ks[members], hidden, recipe, own_rng)
+        labels[members] = cutter.cut(recipe.graphs[index](graphs), points, hidden)
 
+    turns, jobs = team % len(recipe.graphs), []
+    for index in np.unique(turns):
+        members = team[turns == index]
+        jobs.append((index, members, Cutter(ks[members], len(points), recipe.unit_rows, rng)))
     with serial_blas():
-        backend.active().side_by_side(
-            cut, np.unique(team % count)[::-1].tolist(), _WORK * len(points)
-        )
+        ops.side_by_side(cut, jobs[::-1], _WORK * len(points))  # the last graphs take longest
 
 
 def _columns(points: Array, mask: np.ndarray) -> Array:
@@ -141,53 +135,3 @@ def _distinct(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Copies of a row would fill each other's neighbour lists, and leave the graph."""
     as_bytes = (points + np.float32(0)).view(f"V{points.shape[1] * points.itemsize}")[:, 0]
     return np.unique(as_bytes, return_index=True, return_inverse=True)[1:]
-
-
-def _cut(
-    graph: Graph,
-    points: Array,
-    ks: np.ndarray,
-    hidden: np.ndarray | None,
-    recipe: Recipe,
-    rng: np.random.Generator,
-) -> Array:
-    """One row of labels for each k. ``hidden`` marks the points that k-means must not fit on."""
-    labels = _cluster(embed_graph(graph, int(ks.max()), rng), ks, hidden, recipe, rng)
-    for k, groups in group_islands(graph, points, ks).items():
-        labels[np.flatnonzero(ks == k)] = backend.active().to_device(groups)
-    return labels
-
-
-def _cluster(
-    embedding: Array,
-    ks: np.ndarray,
-    hidden: np.ndarray | None,
-    recipe: Recipe,
-    rng: np.random.Generator,
-) -> Array:
-    """K-means on about the first k eigenvectors. Members of similar k share a batch."""
-    ops = backend.active()
-    xp = ops.xp
-    labels = xp.empty((len(ks), len(embedding)), np.int32)
-    distinct = np.unique(ks)
-    for similar in np.array_split(
-        distinct, min(len(distinct), _EMBEDDING_WIDTHS) if recipe.unit_rows else 1
-    ):
-        members = np.flatnonzero(np.isin(ks, similar))
-        points, features = embedding, None
-        if recipe.unit_rows:
-            points = embedding[:, : int(np.median(ks[members]))]
-            points = points / xp.maximum(
-                xp.sqrt(xp.square(points).sum(axis=1, keepdims=True)), 1e-30
-            )
-        else:
-            features = ops.to_device(np.arange(points.shape[1]) < ks[members, None])
-        points = Frame.around(points, len(points)).enter(points)
-        batch = lloyd.new_batch(points, ks[members], features=features)
-        if hidden is not None:
-            batch.labels[ops.to_device(hidden[members])] = LEFT_OUT
-        centres = lloyd.iterate(batch, lloyd.seed(batch, rng), _MAX_ITER, lloyd.DEFAULT_TOL)[1]
-        labels[members] = (
-            batch.labels if hidden is None else lloyd.label(points, centres, ks[members], features)
-        )
-    return labels

@@ -24,8 +24,14 @@ _SPARE_COLUMNS = 4
 _LEAK = 1e-4
 
 
+def draw_start(n: int, count: int, rng: np.random.Generator) -> np.ndarray | None:
+    """The vectors that `embed_graph` starts from; None if a dense solver will do."""
+    width = SPARSE_COLUMNS * math.ceil((count + _SPARE_COLUMNS) / SPARSE_COLUMNS)
+    return rng.random((n, width), np.float32) - 0.5 if n > 4 * width else None
+
+
 @serial_blas()
-def embed_graph(graph: Graph, count: int, rng: np.random.Generator) -> Array:
+def embed_graph(graph: Graph, count: int, start: np.ndarray | None) -> Array:
     """The leading generalised eigenvectors: float32 (n, ≤ count).
 
     The work is fixed, so eigenvectors whose values nearly tie may come back mixed.
@@ -37,26 +43,25 @@ def embed_graph(graph: Graph, count: int, rng: np.random.Generator) -> Array:
     degrees = ops.sparse_product((*pattern, graph.weights), ones, None)[:, 0]
     scale = 1 / xp.sqrt(degrees + _LEAK * degrees.mean())
     weights = graph.weights * scale[graph.rows] * scale[graph.columns]
-    width = SPARSE_COLUMNS * math.ceil((count + _SPARE_COLUMNS) / SPARSE_COLUMNS)
-    if n <= 4 * width:
+    if start is None:
         dense = xp.zeros((n, n))
         dense[graph.rows, graph.columns] = weights
         vectors = ops.eigh(dense)[1][:, ::-1].astype(np.float32)
     else:
-        start = ops.to_device(rng.random((n, width), np.float32)) - 0.5
-        vectors = _filtered(graph._replace(weights=weights), start)
+        vectors = _filtered(graph._replace(weights=weights), ops.to_device(start))
     return vectors[:, :count] * scale[:, None]
 
 
 def _filtered(walk: Graph, vectors: Array) -> Array:
     ops = backend.active()
     pattern, weights = (walk.row_starts, walk.columns), walk.weights
-    identity = (walk.rows == walk.columns).astype(np.float32)
+    loops = ops.xp.flatnonzero(walk.rows == walk.columns)
     unwanted = 0.0
     for _ in range(_ROUNDS):
         # Map the eigenvalues up to `unwanted` onto [-1, 1], where the polynomial stays small.
         middle, radius = (unwanted - 1) / 2, (unwanted + 1) / 2
-        doubled = (*pattern, (weights - middle * identity) * (2 / radius))
+        doubled = (*pattern, weights * (2 / radius))
+        doubled[2][loops] = np.float32(-middle) * np.float32(2 / radius)
         degree = min(_MAX_DEGREE, max(3, int(_GROWTH / math.acosh((1 - middle) / radius))))
         previous, vectors = vectors, ops.sparse_product(doubled, vectors, None) / 2
         for _ in range(degree - 1):

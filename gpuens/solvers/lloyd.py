@@ -1,5 +1,7 @@
 """Batched k-means on framed points: seeding, Lloyd's iterations and repair."""
 
+from typing import NamedTuple, Self
+
 import numpy as np
 
 from gpuens import backend
@@ -34,25 +36,38 @@ def new_batch(
     return KMeansBatch(points, weights, offsets_of(n_clusters), features, labels)
 
 
-def seed(batch: KMeansBatch, rng: np.random.Generator) -> Array:
+class Draws(NamedTuple):
+    """The random numbers of `seed`. Drawn ahead, they let batches run in any order."""
+
+    by_centre: np.ndarray
+    by_pool_row: np.ndarray | None
+
+    @classmethod
+    def of(cls, n_clusters: np.ndarray, n_points: int, rng: np.random.Generator) -> Self:
+        seeds = rng.integers(2**63, size=len(n_clusters))
+        by_member = [
+            np.random.default_rng(member_seed).random((k, MAX_TRIALS))
+            for member_seed, k in zip(seeds, n_clusters, strict=True)
+        ]
+        size = max(_MIN_POOL, _POOL_PER_CENTRE * int(n_clusters.max()))
+        return cls(np.concatenate(by_member), rng.random(size) if n_points > size else None)
+
+
+def seed(batch: KMeansBatch, chance: np.random.Generator | Draws) -> Array:
     """Starting centres by greedy k-means++, with as many trials as scikit-learn makes."""
     ops = backend.active()
     sizes = np.diff(batch.offsets)
-    member_seeds = rng.integers(2**63, size=len(sizes))
-    uniforms = np.concatenate(
-        [
-            np.random.default_rng(member_seed).random((k, MAX_TRIALS))
-            for member_seed, k in zip(member_seeds, sizes, strict=True)
-        ]
-    )
-    rows, weights = _seeding_pool(batch, max(_MIN_POOL, _POOL_PER_CENTRE * int(sizes.max())), rng)
+    draws = chance if isinstance(chance, Draws) else Draws.of(sizes, len(batch.points), chance)
+    rows, weights = _seeding_pool(batch, draws.by_pool_row)
     pool = batch.points[rows]
     weights = (batch.labels[:, rows] != LEFT_OUT) * weights.astype(np.float32)
     trials = np.minimum(2 + np.log(sizes).astype(np.int64), MAX_TRIALS)
-    return pool[ops.seed_centres(pool, weights, batch.features, batch.offsets, trials, uniforms)]
+    return pool[
+        ops.seed_centres(pool, weights, batch.features, batch.offsets, trials, draws.by_centre)
+    ]
 
 
-def _seeding_pool(batch: KMeansBatch, size: int, rng: np.random.Generator) -> tuple[Array, Array]:
+def _seeding_pool(batch: KMeansBatch, uniforms: np.ndarray | None) -> tuple[Array, Array]:
     """The rows to seed from, and their weights: all rows, or a coreset of many.
 
     Half of the coreset is drawn by squared distance from the centre (Bachem, Lucic and Krause
@@ -62,13 +77,13 @@ def _seeding_pool(batch: KMeansBatch, size: int, rng: np.random.Generator) -> tu
     xp = ops.xp
     n = len(batch.points)
     weights = xp.ones(n) if batch.weights is None else batch.weights.astype(np.float64)
-    if n <= size:
+    if uniforms is None:
         return xp.arange(n), weights
-    spread = weights * _squared_norms(batch.points)
+    size, spread = len(uniforms), weights * _squared_norms(batch.points)
     chances = weights / weights.sum() + spread / (float(spread.sum()) or 1.0)
     # Whole numbers, because a device's running sum of floats varies from run to run.
     running = xp.cumsum((chances * 2.0**50).astype(np.int64))
-    targets = (np.arange(size) + rng.random(size)) * (int(running[-1]) / size)
+    targets = (np.arange(size) + uniforms) * (int(running[-1]) / size)
     rows = xp.minimum(xp.searchsorted(running, ops.to_device(targets, np.int64), "right"), n - 1)
     return rows, weights[rows] / (chances[rows] * size / 2)
 

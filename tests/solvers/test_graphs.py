@@ -6,7 +6,7 @@ from scipy.sparse import csr_array
 from scipy.spatial.distance import cdist
 from sklearn.decomposition import PCA
 
-from gpuens.solvers.graph_embedding import embed_graph
+from gpuens.solvers.graph_embedding import draw_start, embed_graph
 from gpuens.solvers.neighbour_graphs import NeighbourGraphs
 from gpuens.solvers.projection import principal_axes
 from tests import oracles
@@ -45,7 +45,9 @@ def test_graph_weights(backend, mutual):
 def test_the_embedding_spans_the_leading_eigenvectors(backend, n, gap):
     points = POINTS[:n] + np.float32(gap) * (np.arange(n) % 2)[:, None].astype(np.float32)
     graph = NeighbourGraphs(backend.to_device(points)).self_tuned(10)
-    ours = backend.to_host(embed_graph(graph, 4, np.random.default_rng(0)))
+    ours = backend.to_host(
+        embed_graph(graph, 4, draw_start(len(graph.row_starts) - 1, 4, np.random.default_rng(0)))
+    )
     assert subspace_angles(ours, oracles.cut_embedding(as_matrix(backend, graph), 4)).max() < 0.01
 
 
