@@ -14,6 +14,7 @@ from gpuens.generation.graph_cuts import Cutter
 from gpuens.generation.landmarks import LandmarkMembers, View
 from gpuens.generation.plan import Plan
 from gpuens.progress import progress
+from gpuens.solvers.copies import distinct_points
 from gpuens.solvers.frame import Frame
 from gpuens.solvers.neighbour_graphs import Graph, NeighbourGraphs
 from gpuens.solvers.projection import principal_axes
@@ -25,6 +26,7 @@ _LOW_DIMENSION_VARIANCE = 0.99
 _FEWEST_NEIGHBOURS = 8
 # Of a point. On fewer than about a thousand, threads would only queue for the interpreter.
 _WORK = 800
+_TEAMS_AT_ONCE = 8
 
 
 class Recipe(NamedTuple):
@@ -69,7 +71,7 @@ def fit_graph_members(
     sample = X if rows is None else X[rows]
     frame = Frame.around(sample, len(sample))
     framed = frame.enter(sample)
-    firsts, landmark_of = _distinct(ops.to_host(framed))
+    firsts, landmark_of = _distinct(framed)
     framed = framed[firsts]
 
     view, points, recipe = View(frame), framed, PLAIN
@@ -86,44 +88,47 @@ def fit_graph_members(
         kept = kept[:, firsts if rows is None else rows[firsts]]
         kept |= (kept.sum(axis=1) < ks)[:, None]
     labels = ops.xp.zeros((len(ks), len(points)), np.int32)
+
+    def cut_team(jobs: list[_Job]) -> None:
+        seen = points if features is None else _columns(framed, features[jobs[0].members[0]])
+        graphs = NeighbourGraphs(seen, max(_FEWEST_NEIGHBOURS, len(seen) // int(ks.min())))
+
+        def cut(job: _Job) -> None:
+            hidden = None if kept is None else ~kept[job.members]
+            labels[job.members] = job.cutter.cut(job.build(graphs), seen, hidden)
+
+        ops.side_by_side(cut, jobs[::-1], _WORK * len(seen))  # the last graphs take longest
+
     everyone = np.arange(len(ks))
     # Members that see different features cannot share neighbours.
-    teams = [everyone] if features is None else everyone[:, None]
-    with progress("Spectral members", len(ks), "members") as advance:
-        for team in teams if len(points) > 1 else ():
-            seen = points if features is None else _columns(framed, features[team[0]])
-            _cut_graphs(seen, team, ks, kept, recipe, rng, labels)
-            advance(len(team))
+    teams = everyone[None] if features is None else everyone[:, None]
+    with progress("Spectral members", len(ks), "members") as advance, serial_blas():
+        for first in range(0, len(teams) * (len(points) > 1), _TEAMS_AT_ONCE):
+            some = teams[first : first + _TEAMS_AT_ONCE]
+            jobs = [_jobs(team, ks, len(points), recipe, rng) for team in some]
+            ops.side_by_side(cut_team, jobs, _WORK * len(points) * len(jobs))
+            advance(some.size)
     fitted = LandmarkMembers(view, ops.to_host(points), ops.to_host(labels))
     if rows is None:
         return fitted, labels.take(ops.to_device(landmark_of), axis=1)
     return fitted, fitted.label(X)
 
 
-def _cut_graphs(
-    points: Array,
-    team: np.ndarray,
-    ks: np.ndarray,
-    kept: np.ndarray | None,
-    recipe: Recipe,
-    rng: np.random.Generator,
-    labels: Array,
-) -> None:
-    """Fill in the labels of a team's members, which take the recipe's graphs in turn."""
-    ops = backend.active()
-    graphs = NeighbourGraphs(points, max(_FEWEST_NEIGHBOURS, len(points) // int(ks.min())))
+class _Job(NamedTuple):
+    members: np.ndarray
+    build: Callable[[NeighbourGraphs], Graph]
+    cutter: Cutter
 
-    def cut(job: tuple[int, np.ndarray, Cutter]) -> None:
-        index, members, cutter = job
-        hidden = None if kept is None else ~kept[members]
-        labels[members] = cutter.cut(recipe.graphs[index](graphs), points, hidden)
 
-    turns, jobs = team % len(recipe.graphs), []
-    for index in np.unique(turns):
-        members = team[turns == index]
-        jobs.append((index, members, Cutter(ks[members], len(points), recipe.unit_rows, rng)))
-    with serial_blas():
-        ops.side_by_side(cut, jobs[::-1], _WORK * len(points))  # the last graphs take longest
+def _jobs(
+    team: np.ndarray, ks: np.ndarray, n: int, recipe: Recipe, rng: np.random.Generator
+) -> list[_Job]:
+    """Members take the recipe's graphs in turn."""
+    return [
+        _Job(members, build, Cutter(ks[members], n, recipe.unit_rows, rng))
+        for index, build in enumerate(recipe.graphs)
+        if len(members := team[team % len(recipe.graphs) == index])
+    ]
 
 
 def _columns(points: Array, mask: np.ndarray) -> Array:
@@ -131,7 +136,12 @@ def _columns(points: Array, mask: np.ndarray) -> Array:
     return points.take(ops.to_device(np.flatnonzero(mask)), axis=1)
 
 
-def _distinct(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Copies of a row would fill each other's neighbour lists, and leave the graph."""
-    as_bytes = (points + np.float32(0)).view(f"V{points.shape[1] * points.itemsize}")[:, 0]
-    return np.unique(as_bytes, return_index=True, return_inverse=True)[1:]
+def _distinct(points: Array) -> tuple[np.ndarray, np.ndarray]:
+    """Copies of a row would fill each other's neighbour lists, and leave the graph.
+
+    The rest are sorted, so that the order of the rows cannot matter.
+    """
+    point_of, firsts = distinct_points(points)
+    as_bytes = backend.active().to_host(points).view(f"V{4 * points.shape[1]}")[:, 0]
+    order = np.argsort(np.argsort(np.argsort(as_bytes))[firsts])
+    return firsts[order], np.argsort(order)[point_of]

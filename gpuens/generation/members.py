@@ -93,7 +93,7 @@ def generate(
         For speed, members are fitted on this many rows and then label the rest. ``"auto"`` suits
         each base; None fits on every row.
     n_jobs : int, optional
-        How many scikit-learn members joblib fits at once.
+        How many scikit-learn or agglomerative members joblib fits at once.
     random_state : int, NumPy generator or None
 
     Examples
@@ -137,7 +137,7 @@ def fit_members(
         if not isinstance(each, str):
             fitted.append(fit_external_members(X, own, each, n_jobs))
         elif each == "agglomerative":
-            fitted.append(fit_agglomerative_members(X, own))
+            fitted.append(fit_agglomerative_members(X, own, n_jobs))
         elif each == "kmeans":
             fitted.append(fit_kmeans_members(X, own, rng))
         else:

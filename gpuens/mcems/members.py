@@ -84,12 +84,12 @@ def grow_trees(sample: Sample, members: list[str]) -> list[Dendrogram]:
 
 
 def _link(distances: Array, counts: np.ndarray, rule: str) -> Dendrogram:
-    if rule in MERGE_RULES:
-        return Dendrogram.from_scipy(link_by_distance(distances, counts, rule).to_scipy())
-    return _link_on_host(distances, counts, rule)
+    if rule == "centroid":
+        return _link_centroids(distances, counts)
+    return Dendrogram.from_scipy(link_by_distance(distances, counts, rule).to_scipy())
 
 
-def _link_on_host(distances: Array, counts: np.ndarray, rule: str) -> Dendrogram:
+def _link_centroids(distances: Array, counts: np.ndarray) -> Dendrogram:
     """A centroid can be nearer than either side was, which the back ends' methods rule out.
 
     SciPy takes no weights, so it is given every copy of each point.
@@ -98,5 +98,5 @@ def _link_on_host(distances: Array, counts: np.ndarray, rule: str) -> Dendrogram
     if counts.max() > 1:
         copies = np.repeat(np.arange(len(counts)), counts)
         distances = distances[np.ix_(copies, copies)]
-    tree = Dendrogram.from_scipy(hierarchy.linkage(squareform(distances, checks=False), rule))
+    tree = Dendrogram.from_scipy(hierarchy.linkage(squareform(distances, checks=False), "centroid"))
     return tree.restricted(offsets_of(counts)[:-1])[0]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpuens.solvers.chameleon_graph import NeighbourGraph, components
+from gpuens.solvers.chameleon_graph import NeighbourGraph
 from gpuens.solvers.chameleon_joining import attach_specks, join_nearest
 from gpuens.solvers.chameleon_merging import (
     Clusters,
@@ -15,6 +15,7 @@ from gpuens.solvers.chameleon_merging import (
     merge_by_thresholds,
     subgraph,
 )
+from gpuens.solvers.islands import components
 from gpuens.solvers.partition import balanced_parts
 
 DEFAULT_ALPHA = 2.0

@@ -9,7 +9,6 @@ from typing import TypeAlias
 
 import numpy as np
 from scipy.sparse import csr_array
-from scipy.sparse.csgraph import connected_components
 from sklearn.metrics.pairwise import euclidean_distances
 
 from gpuens import backend
@@ -17,6 +16,7 @@ from gpuens.backend import Array
 from gpuens.chunks import row_chunks
 from gpuens.solvers.copies import distinct_keys, distinct_points
 from gpuens.solvers.frame import Frame
+from gpuens.solvers.islands import components
 from gpuens.solvers.neighbours import local_order, nearest_neighbours
 
 Affinity: TypeAlias = Callable[[np.ndarray, np.ndarray], Array]
@@ -55,11 +55,6 @@ class NeighbourGraph:
         running = np.cumsum(sizes)
         median = sizes[np.searchsorted(running, running[-1] / 2)]
         return float(min(running[-1] / n_groups, median))
-
-
-def components(graph: csr_array) -> np.ndarray:
-    # In a symmetric graph the strong components are the components, and need no transpose.
-    return connected_components(graph, connection="strong")[1]
 
 
 def neighbour_count(n_neighbors: int | None, n_nodes: int) -> int:

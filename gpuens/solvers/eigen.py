@@ -14,6 +14,7 @@ _BLOCKS = 5
 # A flat spectrum converges slowly, but then any of its vectors serves as well as another.
 _MAX_STEPS = 60
 _TOLERANCE = 1e-5
+_THREADED_WORK = 1e8
 
 
 def leading_eigenvectors(
@@ -34,35 +35,42 @@ def leading_eigenvectors(
             values, vectors = ops.eigh((matrix + matrix.T) / 2)
         return values[::-1][:count], vectors[:, ::-1][:, :count]
 
-    basis = images = xp.empty((size, 0))
-    directions = ops.to_device(rng.standard_normal((size, width)))
+    # Their vectors are rows, so that the part in use is contiguous.
+    basis, images = xp.empty((2, _BLOCKS * width, size))
+    projected, used = xp.empty((_BLOCKS * width,) * 2), 0
+    directions = ops.to_device(rng.standard_normal((size, width))).T
+    threads = serial_blas if size * width**2 < _THREADED_WORK else nullcontext
     for _ in range(_MAX_STEPS):
-        with serial_blas():
-            block = _orthonormal(directions, basis)
-        basis = xp.concatenate([basis, block], axis=1)
-        images = xp.concatenate([images, multiply(block.astype(np.float32))], axis=1)
-        with serial_blas():
-            projected = basis.T @ images
-            values, rotation = ops.eigh((projected + projected.T) / 2)
-            values, leading = values[::-1][:width], rotation[:, ::-1][:, :width].copy()
-            vectors = basis @ leading
-            directions = images @ leading - vectors * values
-            if basis.shape[1] > (_BLOCKS - 1) * width:
-                kept = rotation[:, -2 * width :].copy()
-                basis, images = basis @ kept, images @ kept
-        errors = ops.to_host(xp.sqrt(xp.square(directions).sum(axis=0)))
+        with threads():
+            block = _orthonormal(directions, basis[:used])
+        new, used = slice(used, used + len(block)), used + len(block)
+        basis[new], images[new] = block, multiply(xp.ascontiguousarray(block.T, np.float32)).T
+        with threads():
+            projected[new, :used] = images[new] @ basis[:used].T
+            projected[:used, new] = projected[new, :used].T.copy()
+            values, rotation = ops.eigh(projected[:used, :used])
+            values, rotation = values[::-1], rotation[:, ::-1].T.copy()
+            restarts = used > (_BLOCKS - 1) * width
+            turn = rotation[: 2 * width if restarts else width]
+            vectors, their_images = turn @ basis[:used], turn @ images[:used]
+        if restarts:
+            used = len(turn)
+            basis[:used], images[:used] = vectors, their_images
+            projected[:used, :used] = xp.diag(values[:used])
+        directions = their_images[:width] - vectors[:width] * values[:width, None]
+        errors = ops.to_host(xp.sqrt(xp.square(directions).sum(axis=1)))
         if errors[:count].max() < _TOLERANCE:
             break
-        directions = directions[:, ops.to_device(np.flatnonzero(errors > _TOLERANCE / 4))]
-    return values[:count], vectors[:, :count]
+        directions = directions[ops.to_device(np.flatnonzero(errors > _TOLERANCE / 4))]
+    return values[:count], xp.ascontiguousarray(vectors[:count].T)
 
 
 def _orthonormal(block: Array, basis: Array) -> Array:
-    """An orthonormal basis for the part of ``block`` outside ``basis``, less any dependence."""
+    """Orthonormal rows for the part of ``block`` outside ``basis``, less any dependence."""
     ops = backend.active()
     for _ in range(2):
-        block = block - basis @ (basis.T @ block)
-        values, vectors = np.linalg.eigh(ops.to_host(block.T @ block))
+        block = block - (block @ basis.T) @ basis if len(basis) else block
+        values, vectors = np.linalg.eigh(ops.to_host(block @ block.T))
         kept = values > 1e-12 * values[-1]
-        block = block @ ops.to_device(vectors[:, kept] / np.sqrt(values[kept]))
+        block = ops.to_device(vectors[:, kept] / np.sqrt(values[kept])).T @ block
     return block

@@ -14,6 +14,11 @@ from gpuens.solvers.neighbour_graphs import Graph
 _SHORE_POINTS = 1500
 
 
+def components(graph: csr_array) -> np.ndarray:
+    # In a symmetric graph the strong components are the components, and need no transpose.
+    return connected_components(graph, connection="strong")[1]
+
+
 def group_islands(graph: Graph, points: Array, ks: np.ndarray) -> dict[int, np.ndarray]:
     """Labels for each k below the number of components, joining the nearest components first.
 
@@ -21,9 +26,8 @@ def group_islands(graph: Graph, points: Array, ks: np.ndarray) -> dict[int, np.n
     """
     ops = backend.active()
     columns, starts = ops.to_host(graph.columns), ops.to_host(graph.row_starts)
-    edges = csr_array((np.ones(len(columns)), columns, starts))
-    # On a symmetric graph, strong components are the same and need no transpose.
-    count, island_of = connected_components(edges, connection="strong")
+    island_of = components(csr_array((np.ones(len(columns)), columns, starts)))
+    count = island_of.max() + 1
     if count <= ks.min():
         return {}
     firsts = np.unique(island_of, return_index=True)[1]
