@@ -85,10 +85,12 @@ def test_the_number_of_threads_changes_no_result(monkeypatch):
     from gpuens.backend.cpu import runtime
 
     X = np.random.default_rng(0).normal(size=(30_000, 20))
-    results = []
+    results, members = [], []
     for threads in 1, 7:
         monkeypatch.setattr(runtime, "n_threads", lambda threads=threads: threads)
         results.append(gpuens.kmeans(X, [9, 30], max_iter=15, random_state=0))
+        members.append(gpuens.generate(X[:2000], 8, n_clusters=3, random_state=0).labels)
+    assert np.array_equal(*members)
     assert np.array_equal(results[0].labels, results[1].labels)
     assert np.array_equal(results[0].centers[1], results[1].centers[1])
 

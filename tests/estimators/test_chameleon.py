@@ -18,6 +18,7 @@ from sklearn.neighbors import kneighbors_graph
 from sklearn.utils.estimator_checks import check_estimator
 
 from gpuens import Chameleon, generate
+from gpuens.solvers import chameleon_graph
 from tests.examples import same_partition
 
 MOONS, SIDES = make_moons(600, noise=0.05, random_state=0)
@@ -186,3 +187,10 @@ def test_as_a_base_clusterer(fast_backend):
     ensemble = generate(MOONS, 4, base=Chameleon(), k_range=(6, 6), random_state=0)
     assert (ensemble.labels.max(axis=0) == 5).all()
     assert ensemble.agreement().min() < 0.99
+
+
+def test_nodes_sorted_for_the_cache_keep_their_samples(fast_backend, monkeypatch):
+    monkeypatch.setattr(chameleon_graph, "_NODES_IN_CACHE", 100)
+    rows = np.r_[:600, 50:0:-1]
+    labels = labels_of(MOONS[rows], 2)
+    assert_array_equal(labels, SIDES[rows] ^ SIDES[0])

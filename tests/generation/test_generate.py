@@ -184,3 +184,20 @@ def test_bad_arguments_are_named(arguments, error, message):
 def test_nan_in_sparse_data_is_located():
     with pytest.raises(ValueError, match="NaN in column 150, first at row 2"):
         generate(scipy.sparse.coo_array(([1, np.nan], ([0, 2], [0, 150])), (5, 200)))
+
+
+@pytest.mark.parametrize("n_jobs", [None, 2])
+def test_agglomerative_members_are_scikit_learns_cuts(fast_backend, n_jobs):
+    rng = np.random.default_rng(0)
+    points = rng.normal(size=(70, 3))[rng.integers(70, size=120)]
+    ensemble = generate(
+        points, 6, base="agglomerative", k_range=(2, 9), n_jobs=n_jobs, random_state=0
+    )
+    for labels, rule in zip(ensemble.labels.T, ["ward", "average", "complete"] * 2, strict=True):
+        theirs = AgglomerativeClustering(labels.max() + 1, linkage=rule).fit_predict(points)
+        assert same_partition(labels, theirs)
+
+
+def test_threads_give_the_same_agglomerative_members(fast_backend):
+    options = {"base": "agglomerative", "feature_fraction": 0.8, "random_state": 0}
+    assert_array_equal(generate(X, 6, n_jobs=3, **options).labels, generate(X, 6, **options).labels)

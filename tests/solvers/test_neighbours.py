@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
-from gpuens.solvers.neighbours import nearest_neighbours
+from gpuens.solvers.neighbours import local_order, nearest_neighbours
 
 
 def search(ops, points, k, queries=None):
@@ -98,3 +98,11 @@ def test_impossible_requests():
         nearest_neighbours(points, 5)
     with pytest.raises(ValueError, match="3 features"):
         nearest_neighbours(points, 2, points[:, :3])
+
+
+def test_a_local_order_keeps_neighbours_near(fast_backend):
+    points = normal(9000, 2)
+    order = fast_backend.to_host(local_order(fast_backend.to_device(points)))
+    np.testing.assert_array_equal(np.sort(order), np.arange(9000))
+    places = np.argsort(order)
+    assert np.median(np.abs(places - places[search(fast_backend, points, 1)[0][:, 0]])) < 100

@@ -46,7 +46,8 @@ def sketch_axes(points: np.ndarray) -> np.ndarray | None:
     return axes.astype(np.float32)
 
 
-def sort_into_boxes(points: np.ndarray) -> Boxes:
+def sort_into_boxes(points: np.ndarray, compact: bool) -> Boxes:
+    """Unless ``compact``, the points stay in their order, and a search visits nearly all."""
     n, d = points.shape
     n_nodes = 2 * -(-n // BOX) - 1
     first, upper, feature = np.zeros((3, n_nodes), np.int32)
@@ -65,13 +66,14 @@ def sort_into_boxes(points: np.ndarray) -> Boxes:
         node, start, stop = pending.pop()
         first[node], run = start, boxes.order[start:stop]
         if len(run) > BOX:
-            spread = points.take(run[:: len(run) // _SPREAD_ROWS], axis=0)
-            spread -= spread.sum(axis=0) / len(spread)
-            feature[node] = widest = np.abs(spread).sum(axis=0).argmax()
             below = -(-len(run) // (2 * BOX))
             middle, upper[node] = below * BOX, node + 2 * below
-            run[:] = run[points[run, widest].argpartition(middle)]
-            boxes.threshold[node] = points[run[middle], widest]
+            if compact:
+                spread = points.take(run[:: len(run) // _SPREAD_ROWS], axis=0)
+                spread -= spread.sum(axis=0) / len(spread)
+                feature[node] = widest = np.abs(spread).sum(axis=0).argmax()
+                run[:] = run[points[run, widest].argpartition(middle)]
+                boxes.threshold[node] = points[run[middle], widest]
             pending += (node + 1, start, start + middle), (node + 2 * below, start + middle, stop)
     _find_corners(points, boxes)
     return boxes

@@ -215,9 +215,10 @@ def nearest_neighbours(
 ) -> tuple[np.ndarray, np.ndarray]:
     n = len(points if queries is None else queries)
     indices, bits = np.empty((n, k), np.int32), np.empty((n, k), np.int32)
-    axes = sketch_axes(points) if n > _PACKET else None
+    repays_sorting = n > _PACKET
+    axes = sketch_axes(points) if repays_sorting else None
     own, own_margins = _sketched(points, axes)
-    boxes = sort_into_boxes(own.sketch)
+    boxes = sort_into_boxes(own.sketch, repays_sorting)
     whole = panels_of(own.whole[boxes.order].T, _LANES)
     searched = _Side(whole, whole if axes is None else panels_of(own.sketch[boxes.order].T, _LANES))
     # Few enough queries to stay in cache, and enough that a packet's share a box.
