@@ -1,4 +1,4 @@
-"""What selecting members is worth on spoiled and on clean pools, and what it costs."""
+"""What selecting members is worth on spoiled and on clean pools."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -10,13 +10,11 @@ from sklearn.datasets import make_blobs
 import gpuens
 from benchmarks.common import (
     ari,
-    duration,
     load_set,
     n_classes,
     print_table,
     read_tsv,
     run_sections,
-    seconds,
 )
 from gpuens.selection import select
 
@@ -114,22 +112,5 @@ def clean(options: Any) -> None:
     )
 
 
-def scale(options: Any) -> None:
-    """Time to keep 30 of 100 k-means members, on 10 overlapping blobs in 16 dimensions"""
-
-    def measure() -> Iterator[list[Any]]:
-        for n in (50, 500) if options.quick else (1_000, 10_000, 100_000):
-            X, _ = make_blobs(n, n_features=16, centers=10, cluster_std=6, random_state=0)
-            n_members = 10 if options.quick else 100
-            ensemble = gpuens.generate(X, n_members, base="kmeans", k_range=(2, 20), random_state=0)
-            jobs = (
-                partial(select, ensemble, 10, X=X if sees else None, method=method, random_state=0)
-                for _, method, sees in SELECTORS
-            )
-            yield [f"{n:,}", *(duration(seconds(job, repeats=1)) for job in jobs)]
-
-    print_table(["rows", *(name for name, _, _ in SELECTORS)], measure())
-
-
 if __name__ == "__main__":
-    run_sections(__doc__, [spoiled, clean, scale])
+    run_sections(__doc__, [spoiled, clean])

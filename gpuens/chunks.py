@@ -1,7 +1,7 @@
 """Working through rows in pieces: in memory, streamed from the host, or on Dask."""
 
 import sys
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial, reduce
@@ -37,6 +37,12 @@ def map_row_chunks(
     """``task`` on each of the `row_chunks`, side by side where that helps."""
     chunks = list(row_chunks(n_rows, items_per_row, min_rows))
     return backend.active().side_by_side(task, chunks, n_rows * items_per_row)
+
+
+def on_host_threads(task: Callable[[Any], Any], items: Sequence[Any], work: float) -> list[Any]:
+    """Work on host arrays, side by side under either back end."""
+    with backend.use_backend("numpy"):
+        return backend.active().side_by_side(task, items, work)
 
 
 def _slices(n_rows: int, step: int) -> Iterator[slice]:

@@ -8,6 +8,7 @@ from gpuens import backend
 from gpuens.backend import Array
 from gpuens.backend.blas import serial_blas
 from gpuens.backend.interface import SPARSE_COLUMNS
+from gpuens.chunks import on_host_threads
 
 SPARSE_AXES = 100
 _WIDTH = SPARSE_COLUMNS * -(-SPARSE_AXES // SPARSE_COLUMNS)
@@ -50,8 +51,7 @@ def project(X: csr_array, axes: np.ndarray) -> np.ndarray:
         rows = slice(first, first + _PROJECTED_ROWS)
         out[rows] = (X[rows] if len(out) > _PROJECTED_ROWS else X) @ axes
 
-    with backend.use_backend("numpy"):
-        backend.active().side_by_side(fill, range(0, len(out), _PROJECTED_ROWS), 10.0 * X.nnz)
+    on_host_threads(fill, range(0, len(out), _PROJECTED_ROWS), 10.0 * X.nnz)
     return out
 
 

@@ -31,6 +31,7 @@ def fit_agglomerative_members(
         Job(team, _cut_trees, (name, rules[team], plan.n_clusters[team]))
         for team in ([everyone] if shared else everyone[:, None])
     ]
+    n_jobs = n_jobs if name == "numpy" else None
     with parallel_config(backend="threading"):
         return fit_one_by_one(X, plan, rows, jobs, n_jobs, framed=True, on_device=True)
 

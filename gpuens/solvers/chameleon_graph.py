@@ -13,7 +13,7 @@ from sklearn.metrics.pairwise import euclidean_distances
 
 from gpuens import backend
 from gpuens.backend import Array
-from gpuens.chunks import row_chunks
+from gpuens.chunks import on_host_threads, row_chunks
 from gpuens.solvers.copies import distinct_keys, distinct_points
 from gpuens.solvers.frame import Frame
 from gpuens.solvers.islands import components
@@ -191,7 +191,8 @@ def _assemble(
 
     present = weights > 0
     weights = np.maximum(weights, _LIGHTEST)
-    return NeighbourGraph(symmetric(present & is_mutual), symmetric(present), sizes, affinity)
+    links, mutual = on_host_threads(symmetric, [present, present & is_mutual], weights.size)
+    return NeighbourGraph(mutual, links, sizes, affinity)
 
 
 def _without_edges(sizes: np.ndarray, affinity: Affinity) -> NeighbourGraph:

@@ -20,24 +20,18 @@ _SHARE, _LEAVER, _BOTH, _LEVEL = range(4)
 
 
 @inlined
-def _blend(rule: int, a: float, b: float, size: float, log: np.ndarray, merge: int) -> Any:
-    """The similarity of a cluster of that size to a merged pair, from those to its two sides."""
+def _blend(rule: int, a: float, b: float, share_of_b: float) -> float:
     if rule == _AVERAGE:
-        return a + (b - a) * log[_SHARE, merge]
-    if rule == _WARD:
-        unit = np.float32(1) / (log[_BOTH, merge] + size)
-        value = a + (b - a) * ((log[_LEAVER, merge] + size) * unit)
-        value += (a - log[_LEVEL, merge]) * (size * unit)
-        return max(min(value, max(a, b)), _GONE)
+        return a + (b - a) * share_of_b
     return max(a, b) if rule == _SINGLE else min(a, b)
 
 
 @inlined
-def _replay(rule: int, row: np.ndarray, size: float, sides: Any, log: Any, merges: Any) -> None:
-    for past in merges:
-        keeper, leaver = sides[0][past], sides[1][past]
-        row[keeper] = _blend(rule, row[keeper], row[leaver], size, log, past)
-        row[leaver] = _GONE
+def _ward(a: float, b: float, size: Any, log: np.ndarray, merge: int) -> Any:
+    """Lance and Williams's update, for a cluster of that size beside a merged pair."""
+    unit = np.float32(1) / (log[_BOTH, merge] + size)
+    value = a + (b - a) * ((log[_LEAVER, merge] + size) * unit)
+    return max(min(value + (a - log[_LEVEL, merge]) * (size * unit), max(a, b)), _GONE)
 
 
 @inlined
@@ -75,11 +69,17 @@ def _follow_chains(
 
     def caught_up(index: int, upto: int) -> np.ndarray:
         row, missed = matrix[index], range(np.uintp(seen_merges[index]), np.uintp(upto))
-        # As a constant, the usual rule gets a loop of its own with no branch in it.
-        if rule == _AVERAGE:
-            _replay(_AVERAGE, row, np.float32(0), (keepers, leavers), log, missed)
+        # Ward's rule has loops of its own, since a branch for it slows the others by a third.
+        if rule == _WARD:
+            size = np.float32(sizes[index])
+            for past in missed:
+                keeper, leaver = keepers[past], leavers[past]
+                row[keeper], row[leaver] = _ward(row[keeper], row[leaver], size, log, past), _GONE
         else:
-            _replay(rule, row, np.float32(sizes[index]), (keepers, leavers), log, missed)
+            for past in missed:
+                keeper, leaver = keepers[past], leavers[past]
+                row[keeper] = _blend(rule, row[keeper], row[leaver], log[_SHARE, past])
+                row[leaver] = _GONE
         seen_merges[index] = upto
         row[index] = _GONE
         return row
@@ -103,9 +103,14 @@ def _follow_chains(
         both = sizes[keeper] + sizes[leaver]
         log[_SHARE, merges], log[_LEAVER, merges] = sizes[leaver] / both, sizes[leaver]
         log[_BOTH, merges], log[_LEVEL, merges] = both, kept[leaver]
-        for column in range(n):
-            size = np.float32(sizes[column])
-            kept[column] = _blend(rule, kept[column], left[column], size, log, merges)
+        if rule == _WARD:
+            for column in range(n):
+                size = np.float32(sizes[column])
+                kept[column] = _ward(kept[column], left[column], size, log, merges)
+        else:
+            share = log[_SHARE, merges]
+            for column in range(n):
+                kept[column] = _blend(rule, kept[column], left[column], share)
         kept[leaver] = _GONE
         sizes[keeper] = both
         ceiling[keeper] = min(links[length + 1], ceiling[keeper], ceiling[leaver])

@@ -56,18 +56,13 @@ def _match(
     leaders, trial = np.empty(width, np.int64), np.empty(width, np.int64)
     zero = simd.splat(np.int64(0), _WORDS)
     for sample in range(start, stop):
-        count = 0
         for member in range(m):
-            label = labels[member, sample]
-            starts[count] = slots[np.uintp((offsets[member] + label + 1) * (label >= 0))] * width
-            count += starts[count] > 0
-        for spare in range(count, count + _AT_ONCE):
-            starts[spare] = 0
+            starts[member] = slots[np.uintp(offsets[member] + labels[member, sample])]
         for word in range(0, width, _WORDS):
             ones = twos = fours = zero
             for plane in range(3, n_planes):
                 simd.store(planes, plane * width + word, zero)
-            for at in range(0, count, _AT_ONCE):
+            for at in range(0, m, _AT_ONCE):
                 ones, twos, first = _add_four(holders, starts, at, word, ones, twos)
                 ones, twos, second = _add_four(holders, starts, at + 4, word, ones, twos)
                 carry, fours = _add(fours, first, second)
@@ -102,13 +97,14 @@ def best_matches(
 ) -> tuple[np.ndarray, np.ndarray]:
     m, n = labels.shape
     members, places = np.nonzero((right := labels.take(rows, axis=1)) >= 0)
-    # Slot 0 is empty, and serves holes and the clusters that hold none of the rows.
-    clusters, slots = offsets[members] + right[members, places] + 1, np.zeros(offsets[-1] + 1, int)
+    # Slot 0 is empty. It serves the clusters that hold none of the rows, and each member's -1.
+    offsets, width = offsets + np.arange(1, m + 2), _WORDS * -(-len(rows) // (64 * _WORDS))
+    clusters, slots = offsets[members] + right[members, places], np.zeros(offsets[-1], np.int64)
     slots[clusters] = 1
-    slots *= slots.cumsum()
-    holders = aligned_zeros((slots.max() + 1, _WORDS * -(-len(rows) // (64 * _WORDS))), np.int64)
-    np.add.at(holders.ravel(), slots[clusters] * holders.shape[1] + places // 64, 1 << places % 64)
+    slots *= slots.cumsum() * width
+    holders = aligned_zeros((slots.max() // width + 1, width), np.int64)
+    np.add.at(holders.ravel(), slots[clusters] + places // 64, 1 << places % 64)
     nearest, shared = np.empty((2, n), np.int64)
     arguments = labels, offsets, slots, holders, max(3, m.bit_length()), nearest, shared
-    run_ranges(_match, n, labels.size * holders.shape[1] / 2, *arguments)
+    run_ranges(_match, n, labels.size * width / 2, *arguments)
     return nearest, shared
