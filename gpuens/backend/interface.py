@@ -77,6 +77,9 @@ class Assigner(Protocol):
     sums: Array
     counts: Array
 
+    def teams(self) -> list[np.ndarray]:
+        """The members, in groups that are best iterated each on its own, side by side."""
+
     def step(self, centres: Array, members: np.ndarray) -> np.ndarray:
         """One of Lloyd's iterations for the listed members, moving ``centres`` in place.
 

@@ -113,9 +113,8 @@ def iterate(
     threshold = tol * _mean_variance(batch.points) if tol else 0.0
     assigner = ops.assigner(batch)
     n_iter, unsettled = np.zeros(len(sizes), np.int64), np.ones(len(sizes), bool)
-    running = np.arange(len(sizes))
 
-    with progress("k-means", len(sizes), "runs") as advance:
+    def run(running: np.ndarray) -> None:
         while len(running):
             changed, empty, moved = assigner.step(centres, running).T
             for turn in np.flatnonzero(empty):
@@ -126,6 +125,8 @@ def iterate(
             running = running[going]
             advance(len(going) - len(running))
 
+    with progress("k-means", len(sizes), "runs") as advance:
+        ops.side_by_side(run, assigner.teams(), np.inf)
     if unsettled.any():
         assigner.label(centres, np.flatnonzero(unsettled))
     return assigner, centres, n_iter

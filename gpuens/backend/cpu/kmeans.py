@@ -31,6 +31,7 @@ from gpuens.backend.interface import LEFT_OUT, KMeansBatch, score_tolerance
 _ROWS = 6
 _SCAN = 64  # flags tested at once
 _BLOCK_VALUES = 1 << 16
+_LONG_STEP = 1e8
 _LANE_NUMBERS = np.arange(LANES, dtype=np.int32)
 # A little over 2, so that a skipped panel leaves some slack.
 _REACH = np.float32(2.1)
@@ -331,6 +332,19 @@ class _BoundedAssigner:
         self._packed = empty_panels(offsets, d)
         self.sums, self.counts = np.zeros((offsets[-1], d)), np.zeros(offsets[-1])
 
+    def teams(self) -> list[np.ndarray]:
+        """Threads that meet after every step mostly wait for each other, if the steps are short."""
+        members = np.arange(len(self._problem.labels))
+        costs, work = self._costs(members)
+        groups, n_runs = _share_out(members, costs, threads_for(work))
+        return groups if n_runs == 1 and work < _LONG_STEP * len(groups) else [members]
+
+    def _costs(self, members: np.ndarray) -> tuple[np.ndarray, float]:
+        """Each one's share of a step, and the operations in it."""
+        n, d = self._problem.points.shape
+        costs = np.diff(self._packed.slot_offsets)[members] + LANES
+        return costs, n * (d + 8.0) * costs.sum() / LANES
+
     def step(self, centres: np.ndarray, members: np.ndarray) -> np.ndarray:
         report = np.zeros((len(members), 3))
         report[:, 0] = self._assign(centres, members, tally=True)[members]
@@ -344,8 +358,7 @@ class _BoundedAssigner:
         problem, packed = self._problem, self._packed
         n, d = problem.points.shape
         changed = np.zeros(len(problem.labels), np.int32)
-        costs = np.diff(packed.slot_offsets)[members] + LANES
-        work = n * (d + 8.0) * costs.sum() / LANES
+        costs, work = self._costs(members)
         groups, n_runs = _share_out(members, costs, threads_for(work))
         if n_runs > 1:
             repack(members, centres, problem.offsets, problem.seen, packed)

@@ -67,7 +67,7 @@ if hasattr(os, "register_at_fork"):
 
 def threads_for(work: float) -> int:
     """How many threads repay their start on about this many operations."""
-    return 1 if _in_pool.get() else int(max(1, min(n_threads(), work // _MIN_PARALLEL_WORK)))
+    return 1 if _in_pool.get() else int(max(1, min(n_threads(), work / _MIN_PARALLEL_WORK)))
 
 
 def run_all(task: Callable[[Any], Any], items: Iterable[Any], work: float) -> list[Any]:

@@ -92,6 +92,9 @@ class _TensorCoreAssigner:
             batch.labels, sums, self.counts, self._changed,
         )  # fmt: skip
 
+    def teams(self) -> list[np.ndarray]:
+        return [np.arange(len(self._batch.labels))]
+
     def label(self, centres: Array, members: np.ndarray) -> None:
         self._assign(centres, dense(members, np.int32), None)
 
