@@ -50,7 +50,8 @@ def _survey(options: Any, jobs_at: Callable[[int], Iterator[Job]]) -> None:
         for name, run, peer_name, peer in jobs_at(n):
             # A first call may compile, and a GPU has kernels that only larger sizes need.
             warm_up = n == sizes[0] or gpuens.get_backend() == "cuda"
-            times[name].append(seconds(run, 3 if n == sizes[0] else 1, warm_up))
+            once = seconds(run, 1, warm_up)
+            times[name].append(once if once > 1 else seconds(run, 3, warm_up=False))
             if n == sizes[1] and peer:
                 peers[name] = [peer_name, f"{peer_seconds(peer) / times[name][1]:.2g}×"]
 
