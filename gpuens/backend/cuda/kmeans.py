@@ -70,6 +70,7 @@ class _TensorCoreAssigner:
         self._packed_centres = _fragment_buffers(len(sources), d)
         self._by_feature = cupy.empty((d, n_centres), np.float32)
         self._changed = cupy.zeros(len(batch.labels), np.int32)
+        self._running: tuple[np.ndarray, Array] = np.array([-1]), None
         self._kernel = _ASSIGN.get(blocks(d, _DEPTH), _ASSIGN[0])
         self._blocks_to_fill = 16 * multiprocessors()
         self.sums = cupy.zeros((n_centres, d), np.float64)
@@ -99,7 +100,10 @@ class _TensorCoreAssigner:
         self._assign(centres, dense(members, np.int32), None)
 
     def step(self, centres: Array, members: np.ndarray) -> np.ndarray:
-        listed, report = dense(members, np.int32), cupy.empty((len(members), 3), np.float64)
+        # The list changes only when a member stops.
+        if not np.array_equal(members, self._running[0]):
+            self._running = members.copy(), dense(members, np.int32)
+        listed, report = self._running[1], cupy.empty((len(members), 3), np.float64)
         self._assign(centres, listed, self.sums)
         _MOVE.launch(
             len(members), 512,
