@@ -130,9 +130,9 @@ __device__ __forceinline__ int nearest_by_differences(const float* point, int d,
 }
 
 // With RESIDENT steps of 16 features, the points stay in registers. With 0, they stream from cache,
-// and each load serves four panels of centres.
+// and each load serves two panels of centres. As many blocks share a multiprocessor as spill nothing.
 template <int RESIDENT>
-__global__ void __launch_bounds__(THREADS, RESIDENT == 1 || RESIDENT == 2 ? 4 : RESIDENT ? 3 : 2)
+__global__ void __launch_bounds__(THREADS, RESIDENT > 4 || (!RESIDENT && __CUDA_ARCH__ > 900) ? 2 : RESIDENT > 2 ? 3 : 4)
 assign(const float* __restrict__ points, const unsigned* __restrict__ point_fragments,
        const float* __restrict__ point_half_norms, const int* __restrict__ weights, int n, int d,
        const float* __restrict__ by_feature, const unsigned* __restrict__ centre_fragments,
@@ -140,7 +140,7 @@ assign(const float* __restrict__ points, const unsigned* __restrict__ point_frag
        const int* __restrict__ padded_offsets, int n_centres, const bool* __restrict__ features,
        const int* __restrict__ members, int n_members, float tolerance, int* labels, double* sums,
        double* counts, int* changed) {
-    constexpr int PANELS = RESIDENT ? 1 : 4;
+    constexpr int PANELS = RESIDENT ? 1 : 2;
     const int lane = threadIdx.x % WARP, quarter = lane % 4;
     const int64 first = global_thread() - lane;
     if (first >= n) return;

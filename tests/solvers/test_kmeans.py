@@ -16,7 +16,7 @@ from tests.examples import same_partition
 BLOBS, CLASSES = make_blobs(90, centers=[[0, 0], [1, 0], [0, 1]], cluster_std=0.05, random_state=0)
 
 
-@pytest.mark.parametrize("d", [1, 2, 16, 17, 40, 64, 70])
+@pytest.mark.parametrize("d", [1, 2, 16, 17, 40, 64, 70, 120, 130])
 def test_matches_literal_lloyd(backend, d):
     X = np.random.default_rng(d).normal(size=(277, d))
     ks = [1, 3, 17, 70] if d in (2, 70) else [2, 19]

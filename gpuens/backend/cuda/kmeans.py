@@ -9,7 +9,7 @@ from gpuens.backend.interface import MAX_TRIALS, Array, KMeansBatch, pad_centres
 _THREADS = 128
 _PANEL = _DEPTH = 16
 _PACK = Kernel("kmeans.cu", "pack_fragments")
-_ASSIGN = {steps: Kernel("kmeans.cu", f"assign<{steps}>") for steps in (0, 1, 2, 3, 4)}
+_ASSIGN = {steps: Kernel("kmeans.cu", f"assign<{steps}>") for steps in (0, 1, 2, 3, 4, 8)}
 _MOVE = Kernel("kmeans.cu", "move_centres")
 _RESIDUALS = Kernel("kmeans.cu", "measure_residuals")
 _SEED = Kernel("seeding.cu", "seed_centres")
