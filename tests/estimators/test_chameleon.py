@@ -189,7 +189,7 @@ def test_as_a_base_clusterer(fast_backend):
     assert ensemble.agreement().min() < 0.99
 
 
-def test_nodes_sorted_for_the_cache_keep_their_samples(fast_backend, monkeypatch):
+def test_nodes_sorted_for_the_cache_keep_their_samples(backend, monkeypatch):
     monkeypatch.setattr(chameleon_graph, "_NODES_IN_CACHE", 100)
     rows = np.r_[:600, 50:0:-1]
     labels = labels_of(MOONS[rows], 2)
