@@ -4,17 +4,88 @@ import gzip
 import pickle
 from pathlib import Path
 
+import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+from sklearn.metrics import adjusted_rand_score
 
 from tests.examples import same_partition
+from tests.stored.make import as_given
+
+# Some cases hold scikit-learn's own clusterers, which warn under any other version of it.
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 
 
-@pytest.mark.parametrize(
-    "path", sorted(Path(__file__).with_name("stored").iterdir()), ids=lambda path: path.name
-)
-def test_opens_and_still_works(backend, path):
-    stored = pickle.loads(gzip.decompress(path.read_bytes()))
+def read(name):
+    return pickle.loads(gzip.decompress((Path(__file__).with_name("stored") / name).read_bytes()))
+
+
+FIXTURES = {name: read(f"{name}.pickle.gz") for name in ["format-1"]}
+
+
+def each(section):
+    cases = [
+        pytest.param(case, fixture["data"], id=f"{release}-{name}")
+        for release, fixture in FIXTURES.items()
+        for name, case in fixture[section].items()
+    ]
+    return pytest.mark.parametrize(("case", "data"), cases)
+
+
+def assert_same(found, expected):
+    if isinstance(expected, dict):
+        for name, value in expected.items():
+            assert_same(found[name] if isinstance(found, dict) else getattr(found, name), value)
+    elif isinstance(expected, list | tuple):
+        for pair in zip(found, expected, strict=True):
+            assert_same(*pair)
+    elif np.asarray(expected).dtype.kind == "f":
+        assert_allclose(found, expected, atol=1e-5)
+    else:
+        assert_array_equal(found, expected)
+
+
+@each("estimators")
+def test_an_estimator_reads_and_predicts(backend, case, data):
+    model, answers = pickle.loads(case["pickle"]), dict(case["answers"])
+    if "predicted" in answers:
+        new_rows = as_given(case["data"], data[case["data"]][-20:])
+        assert_same(model.predict_with_confidence(new_rows), answers.pop("predicted"))
+        assert_same(model.ensemble_.labels, answers.pop("ensemble"))
+        assert_same(model.consensus_, answers.pop("consensus"))
+        assert model.consensus_.cut(2).n_clusters == 2
+    assert_same(model, answers)
+
+
+@each("estimators")
+def test_an_estimator_prints_clones_and_refits(case, data):
+    model, X = pickle.loads(case["pickle"]), as_given(case["data"], data[case["data"]][:-20])
+    assert repr(model).startswith(f"{type(model).__name__}(")
+    assert "random_state=0" in repr(model)
+    copy = clone(model).fit(X)
+    assert_array_equal(model.fit(X).labels_, copy.labels_)
+    assert adjusted_rand_score(copy.labels_, case["answers"]["labels_"]) > 0.8
+
+
+@pytest.mark.parametrize("release", FIXTURES)
+def test_an_unfitted_estimator_fits(release):
+    model = pickle.loads(FIXTURES[release]["unfitted"])
+    assert clone(model).fit(FIXTURES[release]["data"]["narrow"]).n_clusters_ == 3
+
+
+@each("results")
+def test_a_result_reads_and_prints(backend, case, data):
+    result, answers = pickle.loads(case["pickle"]), dict(case["answers"])
+    assert repr(result).startswith(f"{type(result).__name__}(")
+    if "best_k" in answers:
+        assert_same({k: result.labels(k) for k in (2, 3, 4)}, answers.pop("labels"))
+        assert_same(result.item_consensus(3), answers.pop("item_consensus"))
+    assert_same(result, answers)
+
+
+def test_the_first_release_opens_and_still_works(backend):
+    stored = read("0.1.0.pickle.gz")
     X, classes, model = stored["X"], stored["classes"], stored["model"]
     assert same_partition(model.labels_, classes)
     labels, confidence = model.predict_with_confidence(X)

@@ -1,0 +1,130 @@
+"""Writes the stored fixture of the release that it runs under: ``python make.py OUT.pickle.gz``.
+
+Each case holds an object as its own pickle, the data that it came from, and the answers that the
+release gave, as plain arrays. A fixture is made once, by the release that it stands for.
+"""
+
+import gzip
+import pickle
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import scipy.sparse
+from sklearn.cluster import DBSCAN, KMeans
+from sklearn.datasets import make_blobs
+from sklearn.mixture import GaussianMixture
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import gpuens
+
+ESTIMATOR_ANSWERS = (
+    "labels_", "n_clusters_", "confidence_", "stability_", "memberships_", "selected_members_",
+    "linkage_", "cophenetic_correlation_", "n_features_in_", "feature_names_in_",
+)  # fmt: skip
+CONSENSUS_ANSWERS = "labels", "n_clusters", "confidence", "stability", "memberships", "linkage"
+
+
+def data_sets():
+    """Three clusters that touch, so that confidences differ; the last 20 rows are for predict."""
+    narrow = make_blobs(110, centers=5 * np.eye(3, 6), random_state=0)[0].round(2)
+    wide = make_blobs(80, centers=7 * np.eye(3, 90), random_state=1)[0].round(1).astype(np.float32)
+    rng = np.random.default_rng(2)
+    rates = np.where(np.arange(120) % 3 == rng.integers(3, size=(80, 1)), 0.6, 0.03)
+    return {
+        "narrow": narrow,
+        "wide": wide,
+        "sparse": rng.poisson(rates).astype(np.float32),
+        "frame": narrow,
+    }
+
+
+def as_given(kind, values):
+    """Arrays are stored bare, so that no other library's pickles are needed to read the data."""
+    if kind == "sparse":
+        return scipy.sparse.csr_array(values)
+    return pd.DataFrame(values, columns=list("abcdef")) if kind == "frame" else values
+
+
+def estimators():
+    def model(n_clusters=3, n_members=6, **options):
+        return gpuens.ConsensusClustering(n_clusters, n_members=n_members, **options)
+
+    mixed = ["kmeans", "spectral", "agglomerative", "auto", GaussianMixture(), DBSCAN(eps=3)]
+    scaled = make_pipeline(StandardScaler(), KMeans())
+    return {
+        "default": ("narrow", model()),
+        "k not given": ("narrow", model(None)),
+        "wide": ("wide", model()),
+        "sparse": ("sparse", model()),
+        "data frame": ("frame", model()),
+        "fitted on a sample": ("narrow", model(max_fit_samples=60)),
+        "feature masks": ("narrow", model(base="kmeans", feature_fraction=0.7)),
+        "spectral with masks": ("narrow", model(base="spectral", feature_fraction=0.7)),
+        "row masks": ("narrow", model(base="kmeans", sample_fraction=0.7)),
+        "selection": ("narrow", model(n_members=10, base="kmeans", selection="hybrid", keep=4)),
+        "mixed bases": ("narrow", model(n_members=12, base=mixed, k_range=(3, 5))),
+        "pipeline": ("narrow", model(base=scaled, k_range=(3, 3))),
+        "linkage": ("narrow", model(method="lwea", method_params={"theta": 0.5})),
+        "mcems": ("frame", gpuens.MCEMS(3, members=["ward", "average", "ward:local"])),
+        "chameleon": ("frame", gpuens.Chameleon(3, n_neighbors=9)),
+    }
+
+
+def answers_of(result, names):
+    return {name: getattr(result, name) for name in names if hasattr(result, name)}
+
+
+def estimator_cases(sets):
+    for name, (kind, model) in estimators().items():
+        model.set_params(random_state=0).fit(as_given(kind, sets[kind][:-20]))
+        # It is pickled before anything lazy is read, as most users' models were.
+        stored, answers = pickle.dumps(model), answers_of(model, ESTIMATOR_ANSWERS)
+        if hasattr(model, "predict"):
+            answers["predicted"] = model.predict_with_confidence(as_given(kind, sets[kind][-20:]))
+            answers["ensemble"] = np.array(model.ensemble_.labels)
+            answers["consensus"] = answers_of(model.consensus_, CONSENSUS_ANSWERS)
+        yield name, {"pickle": stored, "data": kind, "answers": answers}
+
+
+def result_cases(X):
+    ensemble = gpuens.generate(X, 8, base="kmeans", sample_fraction=0.8, random_state=0)
+    yield "ensemble", ensemble, lambda: {"labels": np.array(ensemble.labels)}
+    for method in "auto", "eac", "mcla":
+        fused = gpuens.combine(ensemble, 3, method=method, random_state=0)
+        yield f"consensus {method}", fused, lambda fused=fused: answers_of(fused, CONSENSUS_ANSWERS)
+    runs = gpuens.kmeans(X, [2, 3], random_state=0)
+    yield "kmeans", runs, lambda: answers_of(runs, ("labels", "centers", "inertia", "n_iter"))
+    choice = gpuens.choose_k(X, [2, 3, 4], n_resamples=12, random_state=0)
+
+    def choice_answers():
+        return {
+            "best_k": choice.best_k,
+            "table": {name: column.to_numpy() for name, column in choice.table.items()},
+            "cdf": choice.cdf.to_numpy(),
+            "labels": {k: choice.labels(k) for k in (2, 3, 4)},
+            "item_consensus": choice.item_consensus(3),
+        }
+
+    yield "choice", choice, choice_answers
+
+
+def main(path):
+    sets = data_sets()
+    results = {
+        name: {"pickle": pickle.dumps(result), "answers": answers()}
+        for name, result, answers in result_cases(sets["narrow"])
+    }
+    fixture = {
+        "data": sets,
+        "estimators": dict(estimator_cases(sets)),
+        "results": results,
+        "unfitted": pickle.dumps(gpuens.ConsensusClustering(3, n_members=6, random_state=0)),
+    }
+    Path(path).write_bytes(gzip.compress(pickle.dumps(fixture), mtime=0))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])
