@@ -11,7 +11,7 @@ from scipy.spatial.distance import pdist
 from sklearn.cluster import KMeans
 
 from benchmarks import common
-from gpuens.stability import choose_k
+from gpuens.stability.choose_k import choose_k
 
 K_VALUES = range(2, 11)
 SHAPES = [(300, 2), (1000, 3), (500, 10), (400, 50), (120, 2000)]

@@ -16,7 +16,7 @@ from benchmarks.common import (
     read_tsv,
     run_sections,
 )
-from gpuens.selection import select
+from gpuens.selection.select import select
 
 SCRAMBLED_SHARE = 0.7
 MAX_ROWS = 3_000

@@ -29,7 +29,7 @@ from benchmarks import datasets
 from benchmarks.common import duration, print_table, run_sections, seconds
 from benchmarks.datasets import N_CLASSES as K
 from gpuens.consensus.registry import METHODS
-from gpuens.selection.choice import METHODS as SELECTORS
+from gpuens.selection.select import METHODS as SELECTORS
 
 _SIZES = (200, 20_000, 100_000, 1_000_000)
 _KS = range(2, 16)

@@ -11,9 +11,10 @@ if TYPE_CHECKING:
     from gpuens.ensemble import Ensemble
     from gpuens.estimators import MCEMS, Chameleon, ConsensusClustering
     from gpuens.generation import generate
-    from gpuens.selection import select
+    from gpuens.selection.select import select
     from gpuens.solvers.kmeans import KMeansResult, kmeans
-    from gpuens.stability import KChoice, choose_k
+    from gpuens.stability.choose_k import choose_k
+    from gpuens.stability.result import KChoice
 
 __version__ = "0.1.0"
 __all__ = [
@@ -40,9 +41,10 @@ _NAMES_BY_MODULE = {
     "ensemble": ("Ensemble",),
     "estimators": ("MCEMS", "Chameleon", "ConsensusClustering"),
     "generation": ("generate",),
-    "selection": ("select",),
+    "selection.select": ("select",),
     "solvers.kmeans": ("KMeansResult", "kmeans"),
-    "stability": ("KChoice", "choose_k"),
+    "stability.choose_k": ("choose_k",),
+    "stability.result": ("KChoice",),
 }
 
 

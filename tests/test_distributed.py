@@ -129,7 +129,7 @@ def test_a_dask_ensemble_equals_the_local_one(cluster, kind):
 
 @pytest.mark.parametrize("method", ["lwgp", "eac"])
 def test_combine_on_a_sample_keeps_a_rare_cluster(cluster, monkeypatch, method):
-    monkeypatch.setattr("gpuens.chunked_table.SAMPLE_ROWS", 300)
+    monkeypatch.setattr("gpuens.ensemble.chunked_table.SAMPLE_ROWS", 300)
     table, classes = noisy_table([3_000, 2_000], 9, noise=0.05)
     table[-2:], classes[-2:] = 5, 2
     table[7], classes[7] = -1, -1

@@ -29,7 +29,8 @@ def leave_free(backend, monkeypatch):
         return to_device(array, dtype)
 
     def limit(n_bytes):
-        monkeypatch.setattr("gpuens.chunks.ALWAYS_FITS", 0)
+        monkeypatch.setattr("gpuens.backend.memory.ALWAYS_FITS", 0)
+        monkeypatch.setattr("gpuens.inputs.chunked.ALWAYS_FITS", 0)
         monkeypatch.setattr(backend, "free_bytes", lambda: n_bytes)
         monkeypatch.setattr(backend, "to_device", recording)
         sent.clear()

@@ -10,6 +10,8 @@ from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
+from gpuens.backend.indexing import offsets_of
+
 Array: TypeAlias = Any
 """A NumPy or a CuPy array, whichever the back end in use works on."""
 
@@ -35,16 +37,6 @@ HASH_FACTOR = 0x1E3779B97F4A7C15
 def score_tolerance(n_features: int) -> float:
     """The relative gap below which float32 scores |c|²/2 − x·c cannot rank two centres."""
     return 2.0**-19 * (1 + n_features / 64)
-
-
-def offsets_of(sizes: Any) -> np.ndarray:
-    """Where each of several consecutive runs starts, and then their total length."""
-    return np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])
-
-
-def owners_of(sizes: np.ndarray) -> np.ndarray:
-    """The run that each item belongs to."""
-    return np.repeat(np.arange(len(sizes)), sizes)
 
 
 def pad_centres(offsets: np.ndarray, multiple: int) -> tuple[np.ndarray, np.ndarray]:

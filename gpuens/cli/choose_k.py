@@ -3,7 +3,7 @@
 from argparse import Namespace
 from pathlib import Path
 
-from gpuens import stability
+import gpuens
 from gpuens.cli.job import Job
 from gpuens.cli.results import separator_for
 
@@ -15,7 +15,7 @@ def choose_k(options: Namespace) -> None:
     k_values = options.k or range(2, max(2, min(_HIGHEST_DEFAULT_K, len(job.values) // 3)) + 1)
     parameters = job.given(n_resamples=options.resamples, base=options.base)
     with job.progress():
-        choice = stability.choose_k(job.values, k_values, **parameters)
+        choice = gpuens.choose_k(job.values, k_values, **parameters)
         verdict = f"Best k: {choice.best_k}" + " (no clusters stand out)" * (choice.best_k == 1)
         evidence = choice.table.reset_index().to_string(index=False, float_format="{:.3f}".format)
         contents: dict[Path | None, bytes] = {None: f"{verdict}\n\n{evidence}\n".encode()}

@@ -8,7 +8,7 @@ import numpy as np
 from gpuens import backend
 from gpuens.backend import Array
 from gpuens.consensus import support
-from gpuens.table import LabelTable
+from gpuens.ensemble.table import LabelTable
 
 # The chance of a member's cluster that no sample of a final cluster fell in.
 _UNSEEN = 1e-4

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from gpuens import backend
-from gpuens.table import LabelTable
-from gpuens.validation import require_memory
+from gpuens.backend.memory import require_memory
+from gpuens.ensemble.table import LabelTable
 
 MAX_GRAPH_CLUSTERS = 12_000
 _FRAGMENTED = 4

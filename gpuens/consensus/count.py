@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from gpuens import backend, entropy
-from gpuens.consensus.bipartite import bipartite_cut
-from gpuens.table import LabelTable
+from gpuens import backend
+from gpuens.consensus.methods.bipartite import bipartite_cut
+from gpuens.ensemble import entropy
+from gpuens.ensemble.table import LabelTable
 
 # Members with fewer clusters than there are must join some, and each k that they take leaks about
 # 1 / (the highest k). Leaks below this share of that count as none.

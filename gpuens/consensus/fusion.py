@@ -9,22 +9,22 @@ import numpy as np
 
 from gpuens import backend
 from gpuens.backend import Array
-from gpuens.chunked_table import ChunkedTable
-from gpuens.chunks import Chunked, is_dask
+from gpuens.backend.indexing import number_by_appearance
+from gpuens.backend.memory import require_memory
 from gpuens.consensus import support
-from gpuens.consensus.canonical import number_by_appearance
 from gpuens.consensus.classifier import VERDICT, RowClassifier, split_verdicts
 from gpuens.consensus.registry import check_method
 from gpuens.consensus.solution import Solution
 from gpuens.ensemble import Ensemble
-from gpuens.table import LabelTable
-from gpuens.validation import (
+from gpuens.ensemble.chunked_table import ChunkedTable
+from gpuens.ensemble.table import LabelTable
+from gpuens.inputs.arguments import (
     check_count,
     check_n_clusters,
     check_random_state,
-    require_memory,
     warn_if_too_few_rows,
 )
+from gpuens.inputs.chunked import Chunked, is_dask
 
 _PICKLE_FORMAT = 1
 

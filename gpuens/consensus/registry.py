@@ -16,7 +16,7 @@ import numpy as np
 
 from gpuens.backend import Array
 from gpuens.backend.interface import LINKAGE_RULES
-from gpuens.validation import check_choice, check_count, check_number
+from gpuens.inputs.arguments import check_choice, check_count, check_number
 
 Cut: TypeAlias = Callable[[int, np.random.Generator], Array]
 """From K to a label below K for each row of the table, on the host or the back end."""

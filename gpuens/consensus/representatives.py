@@ -4,7 +4,7 @@ import numpy as np
 
 from gpuens import backend
 from gpuens.backend import Array
-from gpuens.table import LabelTable
+from gpuens.ensemble.table import LabelTable
 
 # The share of representatives kept for rows that the random ones serve worst, and in how many goes.
 _RESERVE = 0.125

@@ -9,16 +9,16 @@ from scipy.sparse.csgraph import connected_components
 
 from gpuens import backend
 from gpuens.backend import Array
-from gpuens.backend.interface import owners_of
+from gpuens.backend.indexing import number_by_appearance, owners_of
+from gpuens.backend.memory import require_memory
 from gpuens.consensus import support
-from gpuens.consensus.canonical import distinct_rows, number_by_appearance
 from gpuens.consensus.count import count_clusters
-from gpuens.consensus.hierarchical import TreeCut
+from gpuens.consensus.methods.hierarchical import TreeCut
 from gpuens.consensus.registry import METHODS, Cut
 from gpuens.consensus.representatives import choose_representatives
 from gpuens.ensemble import Ensemble
-from gpuens.table import LabelTable
-from gpuens.validation import require_memory
+from gpuens.ensemble.canonical import distinct_rows
+from gpuens.ensemble.table import LabelTable
 
 N_REPRESENTATIVES = 4_096
 _MAX_UNANIMOUS_CLUSTERS = 8_192

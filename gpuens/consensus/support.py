@@ -4,8 +4,8 @@ import numpy as np
 
 from gpuens import backend
 from gpuens.backend import Array
-from gpuens.table import LabelTable
-from gpuens.validation import require_memory
+from gpuens.backend.memory import require_memory
+from gpuens.ensemble.table import LabelTable
 
 _UNEQUAL = 4
 

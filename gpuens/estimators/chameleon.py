@@ -10,18 +10,18 @@ from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import validate_data
 
 from gpuens import backend
-from gpuens.consensus.canonical import number_by_appearance
-from gpuens.solvers.chameleon import DEFAULT_ALPHA, ScoreScheme, threshold_scheme
-from gpuens.solvers.chameleon_graph import from_features, from_matrix
-from gpuens.validation import (
+from gpuens.backend.indexing import number_by_appearance
+from gpuens.chameleon.graph import from_features, from_matrix
+from gpuens.chameleon.schemes import DEFAULT_ALPHA, ScoreScheme, threshold_scheme
+from gpuens.inputs.arguments import (
     check_choice,
     check_count,
-    check_data,
     check_n_clusters,
     check_number,
     check_random_state,
     warn_if_too_few_rows,
 )
+from gpuens.inputs.features import check_data
 
 
 class Chameleon(ClusterMixin, BaseEstimator):

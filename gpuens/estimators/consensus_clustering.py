@@ -8,7 +8,6 @@ from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from gpuens.backend import Array
-from gpuens.chunks import Chunked, is_dask, is_host_table
 from gpuens.consensus import combine
 from gpuens.consensus.classifier import VERDICT, RowClassifier, split_verdicts
 from gpuens.consensus.registry import check_method
@@ -16,16 +15,11 @@ from gpuens.ensemble import Ensemble
 from gpuens.generation.members import Members, check_base, fit_members
 from gpuens.generation.plan import draw_plan
 from gpuens.generation.sample import Sample, check_or_chunk
+from gpuens.inputs.arguments import check_n_clusters, check_random_state
+from gpuens.inputs.chunked import Chunked, is_dask, is_host_table
+from gpuens.inputs.features import check_dask_rows, check_data, check_piece, sparse_axes
 from gpuens.progress import verbosity
-from gpuens.selection import check_selection, select
-from gpuens.validation import (
-    check_dask_rows,
-    check_data,
-    check_n_clusters,
-    check_piece,
-    check_random_state,
-    sparse_axes,
-)
+from gpuens.selection.select import check_selection, select
 
 
 class ConsensusClustering(ClusterMixin, BaseEstimator):

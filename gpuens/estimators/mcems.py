@@ -10,26 +10,26 @@ from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils.validation import validate_data
 
 from gpuens import backend
+from gpuens.backend.indexing import number_by_appearance
 from gpuens.backend.interface import LINKAGE_RULES
-from gpuens.consensus.canonical import number_by_appearance
+from gpuens.backend.memory import require_memory
+from gpuens.inputs.arguments import (
+    check_choice,
+    check_count,
+    check_n_clusters,
+    check_number,
+    check_random_state,
+    warn_if_too_few_rows,
+)
+from gpuens.inputs.features import check_data
 from gpuens.mcems.blocks import undisputed_blocks
 from gpuens.mcems.dendrogram import Dendrogram
 from gpuens.mcems.levels import choose_n_clusters, judge
 from gpuens.mcems.members import check_members, grow_trees
 from gpuens.mcems.meta import MetaClusters
 from gpuens.mcems.sample import Sample, draw_sample, n_chosen_rows
-from gpuens.selection import check_selection
+from gpuens.selection.select import check_selection
 from gpuens.solvers.linkage import Tree
-from gpuens.validation import (
-    check_choice,
-    check_count,
-    check_data,
-    check_n_clusters,
-    check_number,
-    check_random_state,
-    require_memory,
-    warn_if_too_few_rows,
-)
 
 _BYTES_PER_PAIR = 40
 

@@ -5,12 +5,12 @@ from joblib import parallel_config
 
 from gpuens import backend
 from gpuens.backend import Array
+from gpuens.backend.memory import require_memory
 from gpuens.generation.jobs import Job, fit_one_by_one
 from gpuens.generation.landmarks import LandmarkMembers
 from gpuens.generation.plan import Plan
 from gpuens.solvers.copies import distinct_points
 from gpuens.solvers.distances import all_distances, link_by_distance
-from gpuens.validation import require_memory
 
 _RULES = np.array(["ward", "average", "complete"])
 _AUTO_LANDMARKS = 5_000

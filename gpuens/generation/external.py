@@ -10,8 +10,8 @@ from gpuens.backend import Array
 from gpuens.generation.jobs import Job, fit_one_by_one
 from gpuens.generation.landmarks import LandmarkMembers
 from gpuens.generation.plan import Plan
-from gpuens.label_input import read_labels
-from gpuens.validation import is_on_device
+from gpuens.inputs.features import is_on_device
+from gpuens.inputs.labels import read_labels
 
 
 def is_clusterer(base: Any) -> bool:

@@ -6,10 +6,10 @@ import numpy as np
 
 from gpuens import backend
 from gpuens.backend import Array
-from gpuens.chunks import map_row_chunks, row_chunks
+from gpuens.backend.blocks import map_row_chunks, row_chunks
+from gpuens.ensemble.table import take_columns
 from gpuens.solvers.frame import Frame
 from gpuens.solvers.neighbours import nearest_neighbours
-from gpuens.table import take_columns
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,15 +8,15 @@ import numpy as np
 from gpuens import backend
 from gpuens.backend import Array
 from gpuens.ensemble import Ensemble
+from gpuens.ensemble.table import LabelTable
 from gpuens.generation.agglomerative import fit_agglomerative_members
 from gpuens.generation.external import fit_external_members, is_clusterer
 from gpuens.generation.graph_members import fit_graph_members
 from gpuens.generation.kmeans_members import fit_kmeans_members
 from gpuens.generation.plan import Plan, draw_plan
 from gpuens.generation.sample import Sample, check_or_chunk
+from gpuens.inputs.arguments import check_count, check_random_state
 from gpuens.solvers.kmeans import require_batch_memory
-from gpuens.table import LabelTable
-from gpuens.validation import check_count, check_random_state
 
 _BUILT_IN = ("auto", "kmeans", "spectral", "agglomerative")
 

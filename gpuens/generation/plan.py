@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from gpuens.validation import check_count, check_n_clusters, check_number
+from gpuens.inputs.arguments import check_count, check_n_clusters, check_number
 
 # Past this many clusters a member, the C × C matrices cost more than finer members give back.
 _MAX_DEFAULT_K = 150

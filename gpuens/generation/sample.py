@@ -13,19 +13,14 @@ import numpy as np
 
 from gpuens import backend
 from gpuens.backend import Array
-from gpuens.chunked_table import ChunkedTable
-from gpuens.chunks import Chunked, fits, is_dask, is_host_table, rows_within
+from gpuens.backend.memory import fits, require_memory
 from gpuens.ensemble import Ensemble
+from gpuens.ensemble.chunked_table import ChunkedTable
+from gpuens.ensemble.table import LabelTable
 from gpuens.generation.plan import Plan
-from gpuens.table import LabelTable
-from gpuens.validation import (
-    TABLE_BYTES_PER_LABEL,
-    check_count,
-    check_dask_rows,
-    check_data,
-    check_piece,
-    require_memory,
-)
+from gpuens.inputs.arguments import check_count
+from gpuens.inputs.chunked import Chunked, is_dask, is_host_table, rows_within
+from gpuens.inputs.features import TABLE_BYTES_PER_LABEL, check_dask_rows, check_data, check_piece
 
 
 def check_or_chunk(X: Any, n_members: Any, max_fit_samples: Any, axes: Any = "auto") -> Any:

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from gpuens.backend.interface import offsets_of
+from gpuens.backend.indexing import offsets_of
 from gpuens.mcems.dendrogram import Dendrogram
 
 # An overlap below this share of a cluster's largest is a few stray points, and links nothing.

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from gpuens.backend.interface import offsets_of
+from gpuens.backend.indexing import offsets_of
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuens import backend
+from gpuens.ensemble.table import LabelTable
 from gpuens.mcems.dendrogram import Dendrogram
 from gpuens.mcems.sample import Sample
 from gpuens.selection.biweight import biweight, scatter_quality
 from gpuens.selection.quality import data_scatter
-from gpuens.table import LabelTable
 
 # Added to shares of links before they are compared. A cut that peels off a few outliers breaks
 # few links, but so would chance, and both then drown in this.

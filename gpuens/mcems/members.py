@@ -10,11 +10,12 @@ from scipy.spatial.distance import squareform
 
 from gpuens import backend
 from gpuens.backend import Array
-from gpuens.backend.interface import MERGE_RULES, offsets_of
+from gpuens.backend.indexing import offsets_of
+from gpuens.backend.interface import MERGE_RULES
+from gpuens.inputs.arguments import check_choice
 from gpuens.mcems.dendrogram import Dendrogram
 from gpuens.mcems.sample import Sample
 from gpuens.solvers.distances import link_by_distance
-from gpuens.validation import check_choice
 
 DEFAULT_MEMBERS = (
     "single", "average", "centroid", "complete", "ward",

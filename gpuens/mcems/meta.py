@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuens import backend
+from gpuens.backend.memory import require_memory
 from gpuens.mcems.dendrogram import Dendrogram
 from gpuens.mcems.primary import cluster_similarity, point_similarity, primary_clusters
 from gpuens.solvers.linkage import Tree, agglomerate
-from gpuens.validation import require_memory
 
 _TIE_BREAK = 1e-20
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from gpuens import backend
 from gpuens.backend import Array
-from gpuens.backend.interface import offsets_of
-from gpuens.chunks import map_row_chunks, row_chunks
+from gpuens.backend.blocks import map_row_chunks, row_chunks
+from gpuens.backend.indexing import offsets_of
 from gpuens.mcems.blocks import within_blocks
 from gpuens.mcems.dendrogram import Dendrogram
 

@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from gpuens.inputs.arguments import check_count
 from gpuens.plot import canvas, layout
 from gpuens.plot.sources import check_choice_result
-from gpuens.stability import KChoice
 from gpuens.stability.pairs import AMBIGUOUS
-from gpuens.validation import check_count
+from gpuens.stability.result import KChoice
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

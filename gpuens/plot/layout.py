@@ -8,11 +8,11 @@ from scipy.cluster.hierarchy import leaves_list, linkage
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import squareform
 
-from gpuens import backend, matrices
+from gpuens import backend
 from gpuens.backend import Array
-from gpuens.ensemble import Ensemble
+from gpuens.ensemble import Ensemble, matrices
+from gpuens.ensemble.table import LabelTable
 from gpuens.stability.reference import PrincipalAxes
-from gpuens.table import LabelTable
 
 _LEAST_SHARE = 0.035
 _PCA_AXES = 32

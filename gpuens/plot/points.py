@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gpuens import backend
+from gpuens.inputs.arguments import check_count
+from gpuens.inputs.features import check_data
 from gpuens.plot import canvas, layout
 from gpuens.plot.sources import Source
-from gpuens.validation import check_count, check_data
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -4,10 +4,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from gpuens.backend.memory import require_memory
 from gpuens.ensemble import Ensemble
+from gpuens.inputs.arguments import check_count
 from gpuens.plot import canvas, layout
 from gpuens.plot.sources import Source
-from gpuens.validation import check_count, require_memory
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -8,7 +8,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from gpuens.consensus import Consensus
 from gpuens.ensemble import Ensemble
-from gpuens.stability import KChoice
+from gpuens.stability.result import KChoice
 
 
 class Source:

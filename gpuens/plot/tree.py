@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from gpuens.inputs.arguments import check_count
 from gpuens.plot import canvas, layout
 from gpuens.plot.sources import Source
 from gpuens.stability.result import average_linkage
-from gpuens.validation import check_count
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

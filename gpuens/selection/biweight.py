@@ -4,9 +4,9 @@ import numpy as np
 from scipy.special import entr
 
 from gpuens import backend
+from gpuens.ensemble.table import LabelTable
 from gpuens.selection.pool import best_first
 from gpuens.selection.quality import Scatter, compactness
-from gpuens.table import LabelTable
 
 _LOWEST_VARIANCE = 1e-6
 _DIVERSITY_BONUS = 0.5

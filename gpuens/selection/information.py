@@ -7,8 +7,8 @@ import numpy as np
 from scipy.special import xlogy
 
 from gpuens import backend
-from gpuens.backend.interface import owners_of
-from gpuens.cells import nonzero_cells
+from gpuens.backend.indexing import owners_of
+from gpuens.ensemble.contingency import nonzero_cells
 from gpuens.selection.pool import Pool, best_first
 
 

@@ -7,10 +7,10 @@ import numpy as np
 
 from gpuens import backend
 from gpuens.backend import Array
-from gpuens.consensus.canonical import number_by_appearance
+from gpuens.backend.indexing import number_by_appearance
 from gpuens.consensus.solution import Solution
 from gpuens.ensemble import Ensemble
-from gpuens.table import LabelTable
+from gpuens.ensemble.table import LabelTable
 
 _PRELIMINARY_METHOD = "hbgf"
 _SCORE_DIGITS = 9

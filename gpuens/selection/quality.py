@@ -6,11 +6,11 @@ import numpy as np
 
 from gpuens import backend
 from gpuens.backend import Array
-from gpuens.cells import nonzero_cells
-from gpuens.chunks import row_chunks
+from gpuens.backend.blocks import row_chunks
+from gpuens.ensemble.contingency import nonzero_cells
+from gpuens.ensemble.table import LabelTable
 from gpuens.selection.pool import Pool
 from gpuens.solvers.frame import Frame
-from gpuens.table import LabelTable
 
 
 class Scatter(NamedTuple):

@@ -4,7 +4,7 @@ import numpy as np
 
 from gpuens import backend
 from gpuens.backend import Array
-from gpuens.consensus.bipartite import cluster_gram
+from gpuens.consensus.methods.bipartite import cluster_gram
 from gpuens.selection.pool import Pool
 from gpuens.selection.quality import cluster_volumes, explained_squares
 from gpuens.solvers.eigen import leading_eigenvectors

@@ -6,7 +6,7 @@ import numpy as np
 
 from gpuens import backend
 from gpuens.backend import Array
-from gpuens.chunks import row_chunks
+from gpuens.backend.blocks import row_chunks
 
 
 def distinct_keys(keys: Iterable[bytes] | np.ndarray) -> tuple[np.ndarray, np.ndarray]:

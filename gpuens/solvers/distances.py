@@ -4,7 +4,7 @@ import numpy as np
 
 from gpuens import backend
 from gpuens.backend import Array
-from gpuens.chunks import map_row_chunks, row_chunks
+from gpuens.backend.blocks import map_row_chunks, row_chunks
 from gpuens.solvers.linkage import Tree, agglomerate
 
 _CLOSEST = 1e-30

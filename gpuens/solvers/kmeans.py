@@ -9,18 +9,17 @@ import scipy.sparse
 
 from gpuens import backend
 from gpuens.backend import Array
-from gpuens.solvers import lloyd
-from gpuens.solvers.frame import Frame
-from gpuens.validation import (
+from gpuens.backend.memory import require_memory
+from gpuens.inputs.arguments import (
     check_choice,
     check_count,
-    check_data,
     check_n_clusters,
     check_number,
     check_random_state,
-    is_on_device,
-    require_memory,
 )
+from gpuens.inputs.features import check_data, is_on_device
+from gpuens.solvers import lloyd
+from gpuens.solvers.frame import Frame
 
 _RESTARTS = 10
 

@@ -6,16 +6,9 @@ import numpy as np
 
 from gpuens import backend
 from gpuens.backend import Array
-from gpuens.backend.interface import (
-    LEFT_OUT,
-    MAX_TRIALS,
-    UNASSIGNED,
-    Assigner,
-    KMeansBatch,
-    offsets_of,
-    owners_of,
-)
-from gpuens.chunks import row_chunks
+from gpuens.backend.blocks import row_chunks
+from gpuens.backend.indexing import offsets_of, owners_of
+from gpuens.backend.interface import LEFT_OUT, MAX_TRIALS, UNASSIGNED, Assigner, KMeansBatch
 from gpuens.progress import progress
 
 DEFAULT_MAX_ITER = 300

@@ -7,7 +7,7 @@ import numpy as np
 
 from gpuens import backend
 from gpuens.backend import Array
-from gpuens.chunks import row_chunks
+from gpuens.backend.blocks import row_chunks
 from gpuens.solvers.neighbours import nearest_neighbours
 
 MOST_NEIGHBOURS = 30

@@ -4,7 +4,8 @@ import numpy as np
 
 from gpuens import backend
 from gpuens.backend import Array
-from gpuens.validation import check_count, require_memory
+from gpuens.backend.memory import require_memory
+from gpuens.inputs.arguments import check_count
 
 _CELL = 64
 

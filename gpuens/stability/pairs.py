@@ -4,8 +4,8 @@ import numpy as np
 
 from gpuens import backend
 from gpuens.backend import Array
-from gpuens.chunks import row_chunks
-from gpuens.table import LabelTable
+from gpuens.backend.blocks import row_chunks
+from gpuens.ensemble.table import LabelTable
 
 MAX_PAIR_ROWS = 2_000
 """Past this many rows, pairs are counted among a random sample of so many."""

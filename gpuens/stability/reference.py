@@ -7,7 +7,7 @@ import numpy as np
 
 from gpuens import backend
 from gpuens.backend import Array
-from gpuens.chunks import map_row_chunks
+from gpuens.backend.blocks import map_row_chunks
 from gpuens.solvers.frame import Frame
 from gpuens.solvers.projection import principal_axes
 

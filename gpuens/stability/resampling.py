@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from gpuens.backend import Array
+from gpuens.ensemble.table import LabelTable
 from gpuens.generation.members import ensemble_for
 from gpuens.generation.plan import draw_plan
-from gpuens.table import LabelTable
 
 # Labels in one batch. It is fixed, so that results do not depend on the memory at hand.
 _BATCH_LABELS = 1 << 25

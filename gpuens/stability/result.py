@@ -6,8 +6,8 @@ import numpy as np
 
 from gpuens.consensus import Consensus, combine
 from gpuens.ensemble import Ensemble
+from gpuens.inputs.arguments import check_count
 from gpuens.stability import pairs
-from gpuens.validation import check_count
 
 if TYPE_CHECKING:
     import pandas as pd

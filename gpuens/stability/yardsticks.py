@@ -6,9 +6,9 @@ import numpy as np
 
 from gpuens import backend
 from gpuens.backend import Array
+from gpuens.ensemble.table import LabelTable
 from gpuens.solvers.frame import Frame
 from gpuens.solvers.neighbours import nearest_neighbours
-from gpuens.table import LabelTable
 
 Yardstick = Callable[[LabelTable], float]
 

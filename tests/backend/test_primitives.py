@@ -4,7 +4,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import gpuens
 from gpuens import Ensemble
-from gpuens.backend.interface import MAX_TRIALS, offsets_of
+from gpuens.backend.indexing import offsets_of
+from gpuens.backend.interface import MAX_TRIALS
 from tests import oracles
 from tests.examples import random_table
 

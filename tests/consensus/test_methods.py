@@ -7,8 +7,9 @@ from sklearn.datasets import make_blobs
 
 import gpuens
 from gpuens import Ensemble, combine
-from gpuens.consensus import balanced, bipartite, registry, voting
-from gpuens.consensus.canonical import distinct_rows
+from gpuens.consensus import registry
+from gpuens.consensus.methods import balanced, bipartite, voting
+from gpuens.ensemble.canonical import distinct_rows
 from gpuens.solvers import spectral
 from tests import oracles
 from tests.examples import random_table, same_partition

@@ -18,7 +18,7 @@ from sklearn.neighbors import kneighbors_graph
 from sklearn.utils.estimator_checks import check_estimator
 
 from gpuens import Chameleon, generate
-from gpuens.solvers import chameleon_graph
+from gpuens.chameleon import graph as chameleon_graph
 from tests.examples import same_partition
 
 MOONS, SIDES = make_moons(600, noise=0.05, random_state=0)

@@ -20,7 +20,7 @@ from gpuens import plot
 from gpuens.estimators.mcems import MCEMS
 from gpuens.plot import layout
 from gpuens.plot.canvas import GREY, colours_of
-from gpuens.stability import choose_k
+from gpuens.stability.choose_k import choose_k
 from tests import oracles
 from tests.examples import noisy_table, same_partition
 

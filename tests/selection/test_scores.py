@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from gpuens import Ensemble, cells
+from gpuens import Ensemble
+from gpuens.ensemble import contingency
 from gpuens.selection import biweight, hybrid, information, quality, relief, spec
 from gpuens.selection.pool import Pool
 from tests import oracles as matrices
@@ -83,10 +84,10 @@ def test_compactness(backend, table, has_data):
 
 @pytest.mark.parametrize("limit", [1, 30, 10**6])
 def test_cells_are_the_same_dense_split_or_sorted(backend, table, limit, monkeypatch):
-    monkeypatch.setattr(cells, "_MAX_DENSE_CELLS", limit)
+    monkeypatch.setattr(contingency, "_MAX_DENSE_CELLS", limit)
     H, labels = matrices.incidence(table), Ensemble(table)._table()
     found = np.zeros((H.shape[1],) * 2)
-    for block in cells.nonzero_cells(labels, labels):
+    for block in contingency.nonzero_cells(labels, labels):
         rows, columns, counts = map(backend.to_host, block)
         found[rows, columns] += counts
     assert_allclose(found, H.T @ H)

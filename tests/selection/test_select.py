@@ -6,8 +6,7 @@ from hypothesis import given
 from sklearn.datasets import load_iris
 
 import gpuens
-from gpuens.selection import check_selection, select
-from gpuens.selection.choice import METHODS
+from gpuens.selection.select import METHODS, check_selection, select
 from tests.examples import noisy_table, random_table, small_tables, written
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from gpuens.backend.cpu import simd
 from gpuens.backend.cpu.layout import panels_of
 from gpuens.backend.cpu.runtime import compiled, run_all, run_ranges
-from gpuens.backend.interface import offsets_of
+from gpuens.backend.indexing import offsets_of
 
 _LANES = 32
 

@@ -1,0 +1,105 @@
+"""A label table too large for one process, made again a piece at a time whenever it is read."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+
+from gpuens import backend
+from gpuens.backend import Array
+from gpuens.ensemble import entropy, matrices
+from gpuens.ensemble.contingency import cells_of
+from gpuens.ensemble.table import LabelTable
+from gpuens.inputs.chunked import Chunked
+from gpuens.inputs.labels import Vocabulary, host_labels
+
+SAMPLE_ROWS = 100_000
+
+Reader: TypeAlias = Callable[[Any, int], LabelTable]
+"""The labels of a piece of the source, given the number of its first row."""
+
+
+@dataclass(frozen=True, eq=False)
+class ChunkedTable:
+    """Stands in for an array of labels, members by samples."""
+
+    rows: Chunked
+    read: Reader
+    n_labels: np.ndarray
+    sample: Callable[[], np.ndarray]
+    """Host labels, members by rows, of a sample that has a row of every cluster."""
+
+    @classmethod
+    def from_labels(cls, rows: Chunked) -> Self:
+        """Number the labels of a raw table, in one pass."""
+        vocabulary = rows.fold(Vocabulary.of, Vocabulary.merged).checked()
+        n = rows.shape[0]
+        drawn = np.random.default_rng(0).choice(n, min(n, SAMPLE_ROWS), replace=False)
+        # With each cluster's first row, the sample misses no cluster however rare.
+        chosen = np.unique(np.concatenate([drawn, *vocabulary.first_rows]))
+
+        @cache
+        def sample() -> np.ndarray:
+            return vocabulary.number(rows.take(chosen, host_labels))
+
+        return cls(rows, partial(_read_raw, vocabulary), vocabulary.n_labels, sample)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.n_labels), self.rows.shape[0]
+
+    def __getitem__(self, members: np.ndarray) -> Self:
+        return replace(
+            self,
+            read=partial(_read_members, self.read, members),
+            n_labels=self.n_labels[members],
+            sample=lambda: self.sample()[members],
+        )
+
+    def map(self, step: Callable[[LabelTable], Any], dtype: Any, width: int | None = None) -> Any:
+        """The host rows that ``step`` makes of each piece's table."""
+        return self.rows.map(partial(_read_then, self.read, step), dtype, width)
+
+    def labels(self) -> Any:
+        """Samples by members."""
+        return self.map(_by_sample, np.int32, len(self.n_labels))
+
+    def overlap(self) -> np.ndarray:
+        """Hᵀ H on the host: an exact sum over the pieces."""
+        return self.rows.fold(partial(_read_then, self.read, _overlap))
+
+    def jaccard(self) -> Array:
+        counts = self.overlap()
+        sizes = counts.diagonal()
+        shares = counts / np.maximum(sizes[:, None] + sizes - counts, 1)
+        return backend.active().to_device(shares.astype(np.float32))
+
+    def wct(self, decay: float) -> Array:
+        return matrices.wct_of(self.jaccard(), decay)
+
+    def agreement(self) -> Array:
+        cells = cells_of(backend.active().to_device(self.overlap()))
+        return entropy.agreement_of([cells], self.n_labels, self.shape[1])
+
+
+def _read_raw(vocabulary: Vocabulary, piece: Any, start: int) -> LabelTable:
+    return LabelTable(backend.active().to_device(vocabulary.number(piece)), vocabulary.n_labels)
+
+
+def _read_members(read: Reader, members: np.ndarray, piece: Any, start: int) -> LabelTable:
+    return read(piece, start).take_members(members)
+
+
+def _read_then(read: Reader, step: Callable[[LabelTable], Any], piece: Any, start: int) -> Any:
+    return step(read(piece, start))
+
+
+def _by_sample(table: LabelTable) -> np.ndarray:
+    return backend.active().to_host(table.labels).T
+
+
+def _overlap(table: LabelTable) -> np.ndarray:
+    ops = backend.active()
+    return ops.to_host(ops.overlap(table.labels, table.offsets, table.labels, table.offsets, None))

@@ -1,0 +1,1 @@
+"""What users pass in: arguments, features and labels, whole or in chunks."""
