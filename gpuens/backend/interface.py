@@ -194,6 +194,22 @@ class Backend(Protocol):
         Without ``queries`` the points ask, and none is its own neighbour.
         """
 
+    def leiden(
+        self,
+        graph: tuple[Array, Array, Array],
+        strengths: Array,
+        prices: np.ndarray,
+        seeds: np.ndarray,
+        labels: Array,
+        n_iterations: int,
+    ) -> None:
+        """Improve each row of ``labels`` in place, into connected communities numbered from 0.
+
+        ``graph`` is laid out as for `sparse_product`, and is symmetric, with weights in (0, 1] and
+        no loops. Two nodes of one community earn their edge, and pay the member's price times
+        their float64 ``strengths``, which are no less than the row sums.
+        """
+
     def agglomerate(
         self, similarity: Array, sizes: Array, rule: str
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

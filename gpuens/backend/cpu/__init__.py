@@ -5,6 +5,7 @@ import numpy as xp
 from gpuens.backend.cpu.cluster_matrices import jaccard, overlap, sum_triples
 from gpuens.backend.cpu.coassociation import match_share
 from gpuens.backend.cpu.kmeans import assigner
+from gpuens.backend.cpu.leiden import leiden
 from gpuens.backend.cpu.linkage import agglomerate
 from gpuens.backend.cpu.matching import best_matches
 from gpuens.backend.cpu.neighbours import nearest_neighbours
