@@ -10,14 +10,20 @@ from gpuens.solvers.linkage import Tree, agglomerate
 _CLOSEST = 1e-30
 
 
+def reach_of(points: Array) -> float:
+    """The largest distance from the origin, or 1 if all points lie on it."""
+    xp = backend.active().xp
+    return float(xp.square(points.astype(np.float64, copy=False)).sum(axis=1).max()) ** 0.5 or 1.0
+
+
 def all_distances(points: Array) -> Array:
     """Euclidean, in float32, between distinct points near the origin.
 
-    They are divided by the points' reach, so that their unit leaves no trace.
+    They are divided by `reach_of` the points, so that their unit leaves no trace.
     """
     xp = backend.active().xp
     n, points = len(points), points.astype(np.float64)
-    points /= float(xp.square(points).sum(axis=1).max()) ** 0.5 or 1.0
+    points /= reach_of(points)
     norms = xp.square(points).sum(axis=1)
     distances = xp.empty((n, n), np.float32)
 
