@@ -32,6 +32,10 @@ FARTHEST = 2.0**50
 # From 0, a leading hole and a leading 1 would hash to neighbouring keys, and rows would collide.
 HASH_SALT = 0x2545F4914F6CDD1D
 HASH_FACTOR = 0x1E3779B97F4A7C15
+CELL_PANEL = 16
+NO_POINT = 0x7FFFFFFF
+VACANT = 0x7F800000 << 32 | NO_POINT
+"""An entry of a list of neighbours that is infinitely far, and after every index."""
 
 
 def score_tolerance(n_features: int) -> float:
@@ -61,6 +65,17 @@ class KMeansBatch(NamedTuple):
     """bool (m, d): the features that each member sees. Its centres are 0 in the others."""
     labels: Array
     """int32 (m, n), updated in place."""
+
+
+class Cells(NamedTuple):
+    """Points sorted into cells, each padded to whole panels. Stored models hold this layout."""
+
+    panels: Array
+    """float32 (panel, feature, `CELL_PANEL` points). The padding lies at infinity."""
+    names: Array
+    """int32: each slot's index among the points, or `NO_POINT`."""
+    starts: Array
+    """int32: each cell's first panel, and then the number of panels."""
 
 
 class Assigner(Protocol):
@@ -192,6 +207,16 @@ class Backend(Protocol):
         """Each query's k nearest points, in order: int32 indices and float32 squared distances.
 
         Without ``queries`` the points ask, and none is its own neighbour.
+        """
+
+    def exact_search_is_cheap(self, n: int, d: int) -> bool:
+        """Whether `nearest_neighbours` among n points in d dimensions is as fast as an index."""
+
+    def nearest_in_cells(self, cells: Cells, queries: Array, probes: Array, k: int) -> Array:
+        """Each query's k nearest points in the distinct cells of its row of int32 ``probes``.
+
+        An int64 entry holds the float32 squared distance's bits above the point's name. Rows rise,
+        and are filled up with `VACANT`. Any probe but the first may be `NO_POINT`.
         """
 
     def leiden(

@@ -218,6 +218,7 @@ inline float half_to_float(unsigned bits) {
 }
 
 inline unsigned float_to_half(float value) {
+    if (std::isinf(value)) return value < 0 ? 0xfc00 : 0x7c00;
     const int exponent = value == 0 ? -14 : max(ilogbf(value), -14);
     const unsigned size = ((exponent + 14) << 10) + (unsigned)rintf(ldexpf(fabsf(value), 10 - exponent));
     return min(size, 0x7c00u) | (value < 0 ? 0x8000 : 0);

@@ -2,6 +2,7 @@
 
 import numpy as xp
 
+from gpuens.backend.cpu.cells import exact_search_is_cheap, nearest_in_cells
 from gpuens.backend.cpu.cluster_matrices import jaccard, overlap, sum_triples
 from gpuens.backend.cpu.coassociation import match_share
 from gpuens.backend.cpu.kmeans import assigner

@@ -2,6 +2,7 @@
 
 import cupy as xp
 
+from gpuens.backend.cuda.cells import exact_search_is_cheap, nearest_in_cells
 from gpuens.backend.cuda.cluster_matrices import jaccard, overlap, sum_triples
 from gpuens.backend.cuda.coassociation import best_matches, match_share
 from gpuens.backend.cuda.kmeans import assigner, seed_centres
