@@ -222,7 +222,7 @@ class Backend(Protocol):
     def leiden(
         self,
         graph: tuple[Array, Array, Array],
-        strengths: Array,
+        loops: Array,
         prices: np.ndarray,
         seeds: np.ndarray,
         labels: Array,
@@ -230,9 +230,9 @@ class Backend(Protocol):
     ) -> None:
         """Improve each row of ``labels`` in place, into connected communities numbered from 0.
 
-        ``graph`` is laid out as for `sparse_product`, and is symmetric, with weights in (0, 1] and
-        no loops. Two nodes of one community earn their edge, and pay the member's price times
-        their float64 ``strengths``, which are no less than the row sums.
+        ``graph`` is laid out as for `sparse_product`, and is symmetric, with weights in (0, 1]. Its
+        diagonal is kept apart, in the float64 ``loops``. Two nodes of one community earn their
+        edge, and pay the member's price times both their strengths: their row sums with the loops.
         """
 
     def agglomerate(

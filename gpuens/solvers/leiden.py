@@ -44,22 +44,16 @@ def leiden(
     heaviest = float(graph.weights.max())
     if not (np.isfinite(heaviest) and float(graph.weights.min()) >= 0):
         raise ValueError("The graph's weights must be finite, and none of them negative.")
-    edges, strengths = _edges_and_strengths(graph, heaviest or 1.0)
-    prices = resolutions / (float(strengths.sum()) or 1.0)
-    seeds = rng.integers(1 << 32, size=len(resolutions), dtype=np.uint32)
-    ops.leiden(edges, strengths, prices, seeds, labels, n_iterations)
-    return labels
-
-
-def _edges_and_strengths(graph: Graph, heaviest: float) -> tuple[tuple[Array, Array, Array], Array]:
-    """The graph without its loops and zeros, and its row sums, both over the heaviest weight."""
-    xp = backend.active().xp
-    weights = graph.weights.astype(np.float64) / heaviest
-    kept = xp.flatnonzero((graph.rows != graph.columns) & (weights > 0))
+    weights = graph.weights.astype(np.float64) / (heaviest or 1.0)
+    is_loop = graph.rows == graph.columns
+    loops, kept = xp.zeros(n), xp.flatnonzero(~is_loop & (weights > 0))
+    loops[graph.rows[is_loop]] = weights[is_loop]
     edges = (
         xp.searchsorted(kept, graph.row_starts.astype(kept.dtype)).astype(np.int32),
         graph.columns[kept].astype(np.int32, copy=False),
         xp.maximum(weights[kept], _LIGHTEST).astype(np.float32),
     )
-    # Every row has its diagonal entry, so none is empty.
-    return edges, xp.add.reduceat(weights, graph.row_starts[:-1])
+    prices = resolutions / (float(weights.sum()) or 1.0)
+    seeds = rng.integers(1 << 32, size=len(resolutions), dtype=np.uint32)
+    ops.leiden(edges, loops, prices, seeds, labels, n_iterations)
+    return labels

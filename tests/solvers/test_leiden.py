@@ -12,13 +12,6 @@ from gpuens.solvers.leiden import leiden
 from gpuens.solvers.neighbour_graphs import Graph
 
 
-@pytest.fixture
-def backend():
-    import gpuens
-
-    return gpuens.backend.active()
-
-
 def run(backend, matrix, resolutions, seed=0, **options):
     rows, columns = np.nonzero(matrix + np.eye(len(matrix)))
     starts = np.searchsorted(rows, np.arange(len(matrix) + 1))

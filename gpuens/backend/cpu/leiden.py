@@ -181,13 +181,14 @@ def _iterate(
 
 def leiden(
     graph: tuple[np.ndarray, np.ndarray, np.ndarray],
-    strengths: np.ndarray,
+    loops: np.ndarray,
     prices: np.ndarray,
     seeds: np.ndarray,
     labels: np.ndarray,
     n_iterations: int,
 ) -> None:
     starts, columns, weights = graph
+    strengths = loops + np.bincount(columns, weights, len(loops))
     level = _Level(starts.view(np.uint32), columns.view(np.uint32), weights, strengths)
 
     def run(member: int) -> None:
