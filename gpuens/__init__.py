@@ -7,10 +7,11 @@ from gpuens.backend import get_backend, use_backend
 
 if TYPE_CHECKING:
     from gpuens import plot
-    from gpuens.consensus import Consensus, combine
+    from gpuens.consensus import Consensus
+    from gpuens.consensus.combine import combine
     from gpuens.ensemble import Ensemble
     from gpuens.estimators import MCEMS, Chameleon, ConsensusClustering
-    from gpuens.generation import generate
+    from gpuens.generation.generate import generate
     from gpuens.selection.select import select
     from gpuens.solvers.kmeans import KMeansResult, kmeans
     from gpuens.stability.choose_k import choose_k

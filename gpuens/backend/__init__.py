@@ -5,10 +5,22 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
+from typing import Any
+
+import numpy as np
 
 from gpuens.backend.interface import Array, Backend
 
-__all__ = ["Array", "Backend", "active", "choice_reason", "get_backend", "use_backend"]
+__all__ = [
+    "Array",
+    "Backend",
+    "active",
+    "choice_reason",
+    "get_backend",
+    "is_on_device",
+    "to_host",
+    "use_backend",
+]
 
 
 @cache
@@ -85,3 +97,15 @@ def active() -> Backend:
     from gpuens.backend import cpu
 
     return cpu
+
+
+def is_on_device(array: Any) -> bool:
+    return hasattr(array, "__cuda_array_interface__")
+
+
+def to_host(array: Any, dtype: Any = None) -> np.ndarray:
+    """Any array as NumPy's, whichever back end made it and whichever is in use."""
+    if is_on_device(array):
+        with use_backend("cuda"):
+            array = active().to_host(active().to_device(array))
+    return np.asarray(array, dtype=dtype)

@@ -120,7 +120,11 @@ class Backend(Protocol):
 
     def to_host(self, array: Array) -> np.ndarray: ...
 
-    def free_bytes(self) -> int: ...
+    def total_bytes(self) -> int:
+        """The most memory that this process could have, however busy the machine is."""
+
+    def free_bytes(self) -> int:
+        """How much of that is free now."""
 
     def synchronize(self) -> None:
         """Wait for queued work; only timing needs this."""

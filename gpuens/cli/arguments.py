@@ -70,9 +70,7 @@ def _add_features(
     default_output: str = "standard output",
     picture: str = "the co-association heatmap",
 ) -> None:
-    parser.add_argument(
-        "--base", choices=["auto", "kmeans", "spectral", "agglomerative"], help="members' algorithm"
-    )
+    parser.add_argument("--base", type=_base, help="members' algorithm, such as kmeans or spectral")
     parser.add_argument(
         "--scale", action="store_true", help="give each feature mean 0 and variance 1 first"
     )
@@ -117,6 +115,14 @@ def _add_files(parser: argparse.ArgumentParser, default_output: str, picture: st
     add("--sep", type=_separator, metavar="CHAR", help="a character, 'tab' or 'space'")
     add("--encoding", type=_encoding, default="utf-8-sig", metavar="NAME", help="default: UTF-8")
     return table
+
+
+def _base(name: str) -> str:
+    from gpuens.generation.registry import BASES
+
+    if name not in BASES:
+        raise argparse.ArgumentTypeError(f"needs one of {', '.join(sorted(BASES))}, not {name!r}")
+    return name
 
 
 def _count(minimum: int) -> Callable[[str], int]:

@@ -9,6 +9,7 @@ from gpuens import backend
 from gpuens.backend import Array
 from gpuens.consensus import support
 from gpuens.ensemble.table import LabelTable
+from gpuens.storage import stored_as
 
 # The chance of a member's cluster that no sample of a final cluster fell in.
 _UNSEEN = 1e-4
@@ -16,6 +17,7 @@ VERDICT = np.dtype([("label", np.int64), ("confidence", np.float32)])
 """Both answers for a row as one value, so that one pass over chunks gives both."""
 
 
+@stored_as("row classifier")
 @dataclass(frozen=True, eq=False)
 class RowClassifier:
     """A row of labels seen before keeps its cluster. Any other gets the likeliest, by naive Bayes.

@@ -29,7 +29,7 @@ class Solution:
     """Holds back-end arrays, so it must be used under the back end that made it."""
 
     def __init__(self, ensemble: Ensemble, method: str, options: dict[str, Any], seed: int) -> None:
-        self.table, self.row_of = distinct_rows(ensemble._table())
+        self.table, self.row_of = distinct_rows(ensemble.table.whole())
         self._method, self._options, self._seed = METHODS[method], dict(options), seed
         self._max_exact = self._options.pop("max_exact", self._method.max_exact)
         self._is_exact = not self._max_exact or self.table.n_rows <= self._max_exact

@@ -2,19 +2,21 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache, partial
-from typing import Any, Self, TypeAlias
+from functools import cache, cached_property, partial
+from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 
 from gpuens import backend
 from gpuens.backend import Array
-from gpuens.ensemble import entropy, matrices
+from gpuens.ensemble import entropy
 from gpuens.ensemble.contingency import cells_of
 from gpuens.ensemble.table import LabelTable
+from gpuens.ensemble.whole_table import WholeTable
 from gpuens.inputs.chunked import Chunked
 from gpuens.inputs.labels import Vocabulary, host_labels
 
+# A consensus on this many rows takes about a second, and more rows hardly move it.
 SAMPLE_ROWS = 100_000
 
 Reader: TypeAlias = Callable[[Any, int], LabelTable]
@@ -23,13 +25,14 @@ Reader: TypeAlias = Callable[[Any, int], LabelTable]
 
 @dataclass(frozen=True, eq=False)
 class ChunkedTable:
-    """Stands in for an array of labels, members by samples."""
+    """It answers the same calls as a `WholeTable`."""
 
     rows: Chunked
     read: Reader
     n_labels: np.ndarray
-    sample: Callable[[], np.ndarray]
-    """Host labels, members by rows, of a sample that has a row of every cluster."""
+    sample: Callable[[], WholeTable]
+    """The rows that a consensus is solved on, among which is one of every cluster."""
+    is_chunked: ClassVar[bool] = True
 
     @classmethod
     def from_labels(cls, rows: Chunked) -> Self:
@@ -41,30 +44,45 @@ class ChunkedTable:
         chosen = np.unique(np.concatenate([drawn, *vocabulary.first_rows]))
 
         @cache
-        def sample() -> np.ndarray:
-            return vocabulary.number(rows.take(chosen, host_labels))
+        def sample() -> WholeTable:
+            labels = vocabulary.number(rows.take(chosen, host_labels))
+            return WholeTable(labels, vocabulary.n_labels)
 
         return cls(rows, partial(_read_raw, vocabulary), vocabulary.n_labels, sample)
 
     @property
-    def shape(self) -> tuple[int, int]:
-        return len(self.n_labels), self.rows.shape[0]
+    def n_samples(self) -> int:
+        return self.rows.shape[0]
 
-    def __getitem__(self, members: np.ndarray) -> Self:
+    @cached_property
+    def labels(self) -> Any:
+        """Samples by members: lazy on Dask, and else read-only on the host."""
+        labels = self.map(_by_sample, np.int32, len(self.n_labels))
+        if not self.rows.on_dask:
+            labels.flags.writeable = False
+        return labels
+
+    def whole(self) -> LabelTable:
+        raise self.rows.refusal(
+            "This step",
+            "Give it an Ensemble of fewer rows. To select members, ConsensusClustering's "
+            "selection= works on a sample.",
+        )
+
+    def require_whole(self, what: str, advice: str) -> None:
+        raise self.rows.refusal(what, advice)
+
+    def take_members(self, members: np.ndarray) -> Self:
         return replace(
             self,
             read=partial(_read_members, self.read, members),
             n_labels=self.n_labels[members],
-            sample=lambda: self.sample()[members],
+            sample=cache(lambda: self.sample().take_members(members)),
         )
 
     def map(self, step: Callable[[LabelTable], Any], dtype: Any, width: int | None = None) -> Any:
         """The host rows that ``step`` makes of each piece's table."""
         return self.rows.map(partial(_read_then, self.read, step), dtype, width)
-
-    def labels(self) -> Any:
-        """Samples by members."""
-        return self.map(_by_sample, np.int32, len(self.n_labels))
 
     def overlap(self) -> np.ndarray:
         """Hᵀ H on the host: an exact sum over the pieces."""
@@ -76,12 +94,9 @@ class ChunkedTable:
         shares = counts / np.maximum(sizes[:, None] + sizes - counts, 1)
         return backend.active().to_device(shares.astype(np.float32))
 
-    def wct(self, decay: float) -> Array:
-        return matrices.wct_of(self.jaccard(), decay)
-
     def agreement(self) -> Array:
         cells = cells_of(backend.active().to_device(self.overlap()))
-        return entropy.agreement_of([cells], self.n_labels, self.shape[1])
+        return entropy.agreement_of([cells], self.n_labels, self.n_samples)
 
 
 def _read_raw(vocabulary: Vocabulary, piece: Any, start: int) -> LabelTable:

@@ -10,6 +10,7 @@ from gpuens import backend
 from gpuens.backend import Array
 from gpuens.ensemble.table import LabelTable
 
+# A dense block of counts takes at most 512 MB, even on a large GPU.
 _MAX_DENSE_CELLS = 1 << 26
 
 

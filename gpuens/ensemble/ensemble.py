@@ -1,24 +1,24 @@
 """A clustering ensemble: many labelings of the same samples."""
 
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
 from gpuens import backend
 from gpuens.backend import Array
-from gpuens.backend.memory import fits, require_memory
-from gpuens.ensemble import entropy, matrices
+from gpuens.backend.memory import fits, require_memory, within_capacity
+from gpuens.ensemble import matrices
 from gpuens.ensemble.chunked_table import ChunkedTable
-from gpuens.ensemble.table import LabelTable
+from gpuens.ensemble.table import BYTES_PER_LABEL
+from gpuens.ensemble.whole_table import WholeTable
 from gpuens.inputs.arguments import check_number
 from gpuens.inputs.chunked import Chunked, is_dask, is_host_table
-from gpuens.inputs.features import TABLE_BYTES_PER_LABEL, check_dask_rows, is_on_device
+from gpuens.inputs.features import check_dask_rows
 from gpuens.inputs.labels import read_labels
+from gpuens.storage import Stored
 
-_PICKLE_FORMAT = 1
 
-
-class Ensemble:
+class Ensemble(Stored):
     """An immutable table of cluster labels, samples by members.
 
     Parameters
@@ -32,7 +32,7 @@ class Ensemble:
     The matrix methods return NumPy arrays; ``on_device=True`` leaves the result on the GPU under
     the ``cuda`` back end. Clusters are ordered by member, then by label.
 
-    A Dask array, or a NumPy array too large for the free memory, is not copied but read again in
+    A Dask array, or a NumPy array beyond the machine's capacity, is not copied but read again in
     chunks at each use, so it must not change. `jaccard`, `wct` and `agreement` are still exact.
 
     Examples
@@ -43,46 +43,8 @@ class Ensemble:
     """
 
     def __init__(self, labels: Any) -> None:
-        self._adopt(*(labels._parts() if isinstance(labels, Ensemble) else _read(labels)))
-
-    @classmethod
-    def _from_parts(cls, by_member: Array, n_labels: np.ndarray) -> Self:
-        """Wrap labels that are already members by samples and numbered without gaps."""
-        ensemble = cls.__new__(cls)
-        ensemble._adopt(by_member, n_labels)
-        return ensemble
-
-    def _adopt(self, by_member: Array, n_labels: np.ndarray) -> None:
-        self._source, self._n_labels = by_member, n_labels
-        self._host: np.ndarray | None = None
-        self._tables: dict[backend.Backend, LabelTable] = {}
-
-    def _parts(self) -> tuple[Array, np.ndarray]:
-        return self._source, self._n_labels
-
-    @property
-    def _chunked(self) -> ChunkedTable | None:
-        return self._source if isinstance(self._source, ChunkedTable) else None
-
-    def _require_whole(self, what: str, advice: str) -> None:
-        if self._chunked:
-            raise self._chunked.rows.refusal(what, advice)
-
-    def _sample(self) -> Self:
-        """The rows that a consensus is solved on: all of them, unless they are chunked."""
-        return self._from_parts(self._chunked.sample(), self._n_labels) if self._chunked else self
-
-    def _table(self) -> LabelTable:
-        """The labels on the back end in use, sent there once."""
-        self._require_whole(
-            "This step",
-            "Give it an Ensemble of fewer rows. To select members, ConsensusClustering's "
-            "selection= works on a sample.",
-        )
-        ops = backend.active()
-        if ops not in self._tables:
-            self._tables[ops] = LabelTable(ops.to_device(self._source), self._n_labels)
-        return self._tables[ops]
+        self.table: WholeTable | ChunkedTable = _read(labels)
+        """The labels as the rest of gpuens reads them, whole or in chunks. It is not for users."""
 
     @property
     def labels(self) -> Any:
@@ -90,33 +52,22 @@ class Ensemble:
 
         It is a lazy Dask array if the ensemble was made from one, and else a NumPy array.
         """
-        if self._chunked and self._chunked.rows.on_dask:
-            return self._chunked.labels()
-        if self._host is None and self._chunked:
-            what = f"The {self.n_samples:,} × {self.n_members:,} label table"
-            advice = "Read a subset of the members at a time."
-            require_memory(4 * self.n_samples * self.n_members, what, advice, on_host=True)
-            self._host = self._chunked.labels().T
-        if self._host is None:
-            self._host = self._source.get() if is_on_device(self._source) else self._source
-        view = self._host.T
-        view.flags.writeable = False
-        return view
+        return self.table.labels
 
     @property
     def n_samples(self) -> int:
-        return self._source.shape[1]
+        return self.table.n_samples
 
     @property
     def n_members(self) -> int:
-        return self._source.shape[0]
+        return len(self.table.n_labels)
 
     @property
     def clusters_per_member(self) -> np.ndarray:
         """How many clusters each member has."""
-        return self._n_labels.copy()
+        return self.table.n_labels.copy()
 
-    def subset(self, members: Any) -> Self:
+    def subset(self, members: Any) -> "Ensemble":
         """The ensemble of some members, given as indices, a slice or a boolean mask."""
         if not isinstance(members, slice):
             members = np.atleast_1d(members)
@@ -126,9 +77,9 @@ class Ensemble:
             chosen = np.arange(self.n_members)[members]
         except IndexError as error:
             raise IndexError(f"The ensemble has {self.n_members} members: {error}") from None
-        if not self._n_labels[chosen].any():
+        if not self.table.n_labels[chosen].any():
             raise ValueError("The subset must hold a member that labels at least one sample.")
-        return self._from_parts(self._source[chosen], self._n_labels[chosen])
+        return Ensemble(self.table.take_members(chosen))
 
     def coassociation(
         self, weights: Any = None, *, cluster_weights: Any = None, on_device: bool = False
@@ -146,19 +97,18 @@ class Ensemble:
             What a pair earns for sharing that cluster, in place of 1.
         """
         weights = _check_weights("weights", weights, self.n_members, "member")
-        n_clusters = int(self._n_labels.sum())
+        n_clusters = int(self.table.n_labels.sum())
         cluster_weights = _check_weights("cluster_weights", cluster_weights, n_clusters, "cluster")
         advice = "gpuens.combine finds the consensus without it, or pass fewer rows to Ensemble."
-        self._require_whole("The co-association matrix", advice)
+        self.table.require_whole("The co-association matrix", advice)
         _require_square(self.n_samples, "co-association", 1, on_device, advice)
-        return _deliver(matrices.coassociation(self._table(), weights, cluster_weights), on_device)
+        matrix = matrices.coassociation(self.table.whole(), weights, cluster_weights)
+        return _deliver(matrix, on_device)
 
     def jaccard(self, *, on_device: bool = False) -> Array:
         """The C × C intersection over union of all members' clusters, in float32."""
         self._require_cluster_matrix("Jaccard", 1, on_device)
-        if self._chunked:
-            return _deliver(self._chunked.jaccard(), on_device)
-        return _deliver(matrices.jaccard(self._table()), on_device)
+        return _deliver(self.table.jaccard(), on_device)
 
     def wct(self, decay: float = matrices.DEFAULT_DECAY, *, on_device: bool = False) -> Array:
         """The C × C similarity of clusters by weighted connected triples, in float32.
@@ -168,54 +118,53 @@ class Ensemble:
         """
         decay = check_number("decay", decay, 0, 1)
         self._require_cluster_matrix("WCT", 3, on_device)
-        if self._chunked:
-            return _deliver(self._chunked.wct(decay), on_device)
-        return _deliver(matrices.wct(self._table(), decay), on_device)
+        return _deliver(matrices.wct_of(self.table.jaccard(), decay), on_device)
 
     def agreement(self, *, on_device: bool = False) -> Array:
         """The m × m NMI between members (geometric mean), on the samples that both label."""
-        if self._chunked:
+        if self.table.is_chunked:
             self._require_cluster_matrix("overlap", 1, on_device)
-            return _deliver(self._chunked.agreement(), on_device)
-        return _deliver(entropy.agreement(self._table()), on_device)
+        return _deliver(self.table.agreement(), on_device)
 
     def _require_cluster_matrix(self, name: str, copies: int, on_device: bool) -> None:
-        if self._chunked:
+        if self.table.is_chunked:
             copies = 6  # a piece's int64 counts, the running sum, and the next sum
         elif backend.get_backend() == "cuda":
             copies = 3  # the counts are int64 there
         advice = "gpuens.combine works without it, or leave out the finest members with subset."
-        _require_square(int(self._n_labels.sum()), name, copies, on_device, advice)
+        _require_square(int(self.table.n_labels.sum()), name, copies, on_device, advice)
 
     def __repr__(self) -> str:
         return (
             f"Ensemble({self.n_samples:,} samples, {self.n_members:,} members, "
-            f"{self._n_labels.min():,} to {self._n_labels.max():,} clusters each)"
+            f"{self.table.n_labels.min():,} to {self.table.n_labels.max():,} clusters each)"
         )
 
-    def __getstate__(self) -> dict[str, Any]:
-        self._require_whole(
-            "Pickling an ensemble or a consensus",
-            "Store .labels, or pickle a ConsensusClustering, which keeps what predict needs.",
+    def _attributes(self) -> dict[str, Any]:
+        self.table.require_whole(
+            "Storing an ensemble or a consensus",
+            "Store .labels, or a ConsensusClustering, which keeps what predict needs.",
         )
-        return {"format": _PICKLE_FORMAT, "labels": self.labels}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        by_member = np.array(state["labels"].T, order="C")
-        self._adopt(by_member, by_member.max(axis=1).astype(np.int64) + 1)
+        return vars(self)
 
 
-def _read(labels: Any) -> tuple[Array, np.ndarray]:
+def _read(labels: Any) -> WholeTable | ChunkedTable:
+    if isinstance(labels, Ensemble):
+        return labels.table
+    if isinstance(labels, WholeTable | ChunkedTable):
+        return labels
     if is_dask(labels):
         labels = check_dask_rows(labels, "The label table", kinds="biufOSUT")
-    elif not (
-        isinstance(labels, np.ndarray)
-        and is_host_table(labels)
-        and not fits(TABLE_BYTES_PER_LABEL * labels.size)
-    ):
-        return read_labels(labels)
-    table = ChunkedTable.from_labels(Chunked(labels, labels.shape[1]))
-    return table, table.n_labels
+        return ChunkedTable.from_labels(Chunked(labels, labels.shape[1]))
+    if isinstance(labels, np.ndarray) and is_host_table(labels):
+        rows, n_bytes = Chunked(labels, labels.shape[1]), BYTES_PER_LABEL * labels.size
+        if not within_capacity(n_bytes):
+            return ChunkedTable.from_labels(rows)
+        if not fits(n_bytes):
+            # Read in pieces, the table is the same and needs no working copy.
+            table = ChunkedTable.from_labels(rows)
+            return WholeTable(np.ascontiguousarray(table.labels.T), table.n_labels)
+    return WholeTable(*read_labels(labels))
 
 
 def _check_weights(name: str, weights: Any, count: int, each: str) -> Array | None:

@@ -10,6 +10,7 @@ from gpuens.backend.indexing import offsets_of, owners_of
 from gpuens.ensemble.contingency import Cells, nonzero_cells
 from gpuens.ensemble.table import LabelTable
 
+# The published default of the locally weighted methods (Huang, Wang and Lai 2018).
 DEFAULT_THETA = 0.4
 
 

@@ -6,8 +6,10 @@ from gpuens import backend
 from gpuens.backend import Array
 from gpuens.ensemble.table import LabelTable
 
+# The published defaults of the WCT (Iam-On et al. 2011) and of ECPCS (Huang et al. 2021).
 DEFAULT_DECAY = 0.8
 DEFAULT_STEPS = 20
+# A product of fewer rows than this runs well below the speed of BLAS.
 _BAND = 256
 
 

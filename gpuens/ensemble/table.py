@@ -12,6 +12,9 @@ from gpuens.backend import Array
 from gpuens.backend.blocks import map_row_chunks, row_chunks
 from gpuens.backend.indexing import offsets_of, owners_of
 
+BYTES_PER_LABEL = 12
+"""An int32 label table, and the two copies of it that a consensus works on."""
+
 
 def take_columns(labels: Array, columns: Array) -> Array:
     """``labels[:, columns]``, C-contiguous, with the members shared out among threads."""
@@ -58,6 +61,7 @@ class LabelTable:
 
     @cached_property
     def has_holes(self) -> bool:
+        """Whether any label is missing. The kernels call a missing label a hole."""
         return bool(self.labels.min() < 0)
 
     @cached_property
@@ -103,12 +107,12 @@ class LabelTable:
         values = backend.active().to_host(values)
         return np.bincount(owners_of(self.n_labels), values, self.n_members)
 
-    def look_up(self, values: Array, hole: Any) -> Array:
+    def look_up(self, values: Array, missing: Any) -> Array:
         """Each label replaced by its cluster's value: (m, n)."""
         ops = backend.active()
         xp = ops.xp
         # A slot in front of each member's values takes its -1.
-        padded = xp.full(self.n_clusters + self.n_members, hole, values.dtype)
+        padded = xp.full(self.n_clusters + self.n_members, missing, values.dtype)
         padded[xp.arange(self.n_clusters) + self.owners + 1] = values
         starts = ops.to_device(self.offsets[:-1] + np.arange(self.n_members) + 1)
         out = xp.empty(self.labels.shape, values.dtype)
@@ -128,7 +132,7 @@ class LabelTable:
         return replace(self, labels=labels, n_labels=self.n_labels[members])
 
     def keep_clusters(self, kept: Array) -> Self:
-        """Turn the clusters outside a mask into holes, and close up the numbering."""
+        """Make the labels of clusters outside a mask missing, and close up the numbering."""
         ops = backend.active()
         mask = ops.to_host(kept)
         if mask.all():

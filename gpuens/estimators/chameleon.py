@@ -1,30 +1,27 @@
 """Chameleon as a scikit-learn clusterer."""
 
 import math
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import scipy.sparse
-from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils import Tags, check_array
-from sklearn.utils.validation import validate_data
 
-from gpuens import backend
-from gpuens.backend.indexing import number_by_appearance
 from gpuens.chameleon.graph import from_features, from_matrix
 from gpuens.chameleon.schemes import DEFAULT_ALPHA, ScoreScheme, threshold_scheme
+from gpuens.estimators.base import Clusterer, final_labels
 from gpuens.inputs.arguments import (
     check_choice,
     check_count,
     check_n_clusters,
     check_number,
     check_random_state,
-    warn_if_too_few_rows,
 )
 from gpuens.inputs.features import check_data
+from gpuens.solvers.space import Space
 
 
-class Chameleon(ClusterMixin, BaseEstimator):
+class Chameleon(Clusterer):
     """Find clusters of any shape by merging the small pieces of a neighbour graph.
 
     Two pieces merge when the edges between them are as many (relative interconnectivity, RI) and
@@ -85,7 +82,7 @@ class Chameleon(ClusterMixin, BaseEstimator):
         n_clusters: int | None = None,
         *,
         n_neighbors: int | None = None,
-        affinity: str = "euclidean",
+        affinity: Literal["euclidean", "precomputed"] = "euclidean",
         alpha: float = DEFAULT_ALPHA,
         min_interconnectivity: float = 0.15,
         min_closeness: float = 0.5,
@@ -105,7 +102,6 @@ class Chameleon(ClusterMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
         tags.input_tags.pairwise = self.affinity == "precomputed"
         return tags
 
@@ -123,7 +119,7 @@ class Chameleon(ClusterMixin, BaseEstimator):
         )
         rng = check_random_state(self.random_state)
         is_similarity = self.affinity == "precomputed"
-        data = _check_similarity(X) if is_similarity else check_data(X)
+        data = _check_similarity(X) if is_similarity else Space.fit(X)[1]
         wanted = 0 if self.n_clusters is None else check_n_clusters(self.n_clusters, data.shape[0])
 
         graph, node_of = (from_matrix if is_similarity else from_features)(data, n_neighbors)
@@ -131,12 +127,7 @@ class Chameleon(ClusterMixin, BaseEstimator):
             labels = ScoreScheme(graph, rng, alpha, n_parts, min_size).cut(wanted)
         else:
             labels = threshold_scheme(graph, rng, interconnectivity, closeness, n_parts, min_size)
-        ops = backend.active()
-        self.n_clusters_ = int(labels.max()) + 1
-        per_sample = ops.to_device(labels[node_of])
-        self.labels_ = ops.to_host(number_by_appearance(per_sample, self.n_clusters_)[0])
-        validate_data(self, X if hasattr(X, "columns") else data, skip_check_array=True)
-        warn_if_too_few_rows(self.n_clusters_, wanted, "X", stacklevel=2)
+        self._finish_fit(X, data, *final_labels(labels[node_of], wanted))
         return self
 
 

@@ -1,34 +1,34 @@
 """The whole pipeline as one estimator."""
 
+from dataclasses import replace
 from functools import partial
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from gpuens.backend import Array
 from gpuens.consensus import combine
 from gpuens.consensus.classifier import VERDICT, RowClassifier, split_verdicts
 from gpuens.consensus.registry import check_method
 from gpuens.ensemble import Ensemble
-from gpuens.generation.members import Members, check_base, fit_members
-from gpuens.generation.plan import draw_plan
-from gpuens.generation.sample import Sample, check_or_chunk
-from gpuens.inputs.arguments import check_n_clusters, check_random_state
+from gpuens.estimators.base import Clusterer
+from gpuens.generation.generate import FittedEnsemble, fit_ensemble
+from gpuens.generation.members import Members
+from gpuens.inputs.arguments import check_random_state
 from gpuens.inputs.chunked import Chunked, is_dask, is_host_table
-from gpuens.inputs.features import check_dask_rows, check_data, check_piece, sparse_axes
+from gpuens.inputs.features import check_dask_rows, check_data
 from gpuens.progress import verbosity
 from gpuens.selection.select import check_selection, select
+from gpuens.solvers.space import Space
 
 
-class ConsensusClustering(ClusterMixin, BaseEstimator):
+class ConsensusClustering(Clusterer):
     """Cluster the data many times and fuse the runs into one answer that says how sure it is.
 
     It runs `generate`, then `select` if asked, then `combine`. With the defaults, time and memory
     are linear in the number of samples.
 
-    X may be a Dask array, or an array too large for the free memory. The three steps then run on a
+    X may be a Dask array, or an array beyond the machine's capacity. The three steps then run on a
     sample of ``max_fit_samples`` rows, and the others are labelled in chunks. From a Dask array,
     per-sample results are Dask arrays. docs/dask.md has the details.
 
@@ -88,14 +88,14 @@ class ConsensusClustering(ClusterMixin, BaseEstimator):
         k_range: tuple[int, int] | None = None,
         sample_fraction: float = 1.0,
         feature_fraction: float = 1.0,
-        max_fit_samples: int | str | None = "auto",
+        max_fit_samples: int | Literal["auto"] | None = "auto",
         n_jobs: int | None = None,
         selection: str | None = None,
         keep: float = 0.3,
         method: str = "auto",
         method_params: dict[str, Any] | None = None,
         random_state: Any = None,
-        verbose: bool | str = "auto",
+        verbose: bool | Literal["auto"] = "auto",
     ) -> None:
         self.n_clusters = n_clusters
         self.n_members = n_members
@@ -118,46 +118,48 @@ class ConsensusClustering(ClusterMixin, BaseEstimator):
         A fit that fails or is interrupted leaves an earlier one in place.
         """
         method, options = check_method(self.method, self.method_params or {})
-        check_base(self.base)
         if self.selection is not None:
             check_selection(self.selection, self.keep, self.n_members)
         rng = check_random_state(self.random_state)
         with verbosity(self.verbose):
-            axes = sparse_axes(X)
-            data = check_or_chunk(X, self.n_members, self.max_fit_samples, axes)
-            plan = draw_plan(
-                data.shape, self.n_members, self.n_clusters, self._k_range(data.shape[0]),
-                self.sample_fraction, self.feature_fraction, self.max_fit_samples, rng,
-            )  # fmt: skip
-            sample = Sample.draw(data, plan)
-            members, table = fit_members(sample.X, self.base, sample.plan, rng, self.n_jobs)
-            ensemble = fused = sample.ensemble(table, members.label)
-            selected = np.arange(ensemble.n_members)
-            if self.selection is not None:
-                selected = self._select(ensemble._sample(), sample.X, rng)
-                fused, table = ensemble.subset(selected), table.take_members(selected)
+            fitted = self._generate(X, rng)
+            selected = self._select(fitted, rng)
+            fused = fitted.ensemble if self.selection is None else fitted.ensemble.subset(selected)
             consensus = combine(fused, self.n_clusters, method=method, random_state=rng, **options)
-            classifier, stability = consensus._classifier(table), consensus.stability
+            if self.sample_fraction == 1:
+                classifier = consensus.classifier
+            else:
+                # Every member labels a new row, so predict must learn from rows like that.
+                classifier = consensus.classifier_for(fitted.unmasked.take_members(selected))
+            confidence, stability = consensus.confidence, consensus.stability
 
-        X = data.source if isinstance(data, Chunked) else X
-        validate_data(self, X if hasattr(X, "shape") else data, skip_check_array=True)
-        self._axes, self._members, self._classifier = axes, members, classifier
-        self.ensemble_, self.selected_members_, self.consensus_ = ensemble, selected, consensus
-        self.labels_, self.n_clusters_ = consensus.labels, consensus.n_clusters
-        self.confidence_, self.stability_ = consensus.confidence, stability
+        self._finish_fit(X, fitted.data, consensus.labels, consensus.n_clusters)
+        self._members, self._classifier = fitted.members, classifier
+        self.ensemble_, self.selected_members_ = fitted.ensemble, selected
+        self.consensus_, self.confidence_, self.stability_ = consensus, confidence, stability
         return self
 
-    def _k_range(self, n_samples: int) -> Any:
-        published = self.selection == "hybrid" and self.base != "auto"
-        if self.k_range is not None or self.n_clusters is None or not published:
-            return self.k_range
-        highest = 2 * check_n_clusters(self.n_clusters, n_samples)
-        return (2, highest) if 2 * highest <= n_samples else None
+    def _generate(self, X: Any, rng: np.random.Generator) -> FittedEnsemble:
+        return fit_ensemble(
+            X,
+            rng,
+            n_members=self.n_members,
+            base=self.base,
+            n_clusters=self.n_clusters,
+            k_range=self.k_range,
+            sample_fraction=self.sample_fraction,
+            feature_fraction=self.feature_fraction,
+            max_fit_samples=self.max_fit_samples,
+            n_jobs=self.n_jobs,
+            coarse=self.selection == "hybrid" and self.base != "auto",
+        )
 
-    def _select(self, ensemble: Ensemble, data: Array, rng: np.random.Generator) -> np.ndarray:
-        k = self.n_clusters or combine(ensemble, random_state=rng).n_clusters
-        method = str(self.selection)
-        return select(ensemble, k, X=data, method=method, keep=self.keep, random_state=rng)
+    def _select(self, fitted: FittedEnsemble, rng: np.random.Generator) -> np.ndarray:
+        if self.selection is None:
+            return np.arange(fitted.ensemble.n_members)
+        sample, X = Ensemble(fitted.ensemble.table.sample()), fitted.data.take(None)
+        k = self.n_clusters or combine(sample, random_state=rng).n_clusters
+        return select(sample, k, X=X, method=self.selection, keep=self.keep, random_state=rng)
 
     @property
     def memberships_(self) -> Any:
@@ -167,7 +169,10 @@ class ConsensusClustering(ClusterMixin, BaseEstimator):
     def predict(self, X: Any) -> Any:
         """The cluster of each new row, in the ids of ``labels_``, with no refit.
 
-        For a Dask array the result is a lazy Dask array.
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            -1 where no member labels the row. For a Dask array it is a lazy Dask array.
         """
         return self.predict_with_confidence(X)[0]
 
@@ -177,39 +182,28 @@ class ConsensusClustering(ClusterMixin, BaseEstimator):
         if is_dask(X):
             X = check_dask_rows(X)
         elif not hasattr(X, "shape") or len(X.shape) != 2:
-            X = check_data(X, None)
+            X = check_data(X)
         validate_data(self, X, reset=False, skip_check_array=True)
-        axes = self._axes
+        members = self._members
         if not (is_dask(X) or is_host_table(X)):
-            X, axes = check_data(X, axes), None
-        step = partial(_predict, axes, self._members, self.selected_members_, self._classifier)
+            # Only arrays and DataFrames can be read a piece at a time, so the rest are read now.
+            X, members = members.space.read(X), replace(members, space=Space())
+        step = partial(_predict, members, self.selected_members_, self._classifier)
         with verbosity("auto" if self.verbose else False):
-            return split_verdicts(Chunked(X, self._members.count).map(step, VERDICT))
+            return split_verdicts(Chunked(X, members.count).map(step, VERDICT))
 
-    def __getstate__(self) -> dict[str, Any]:
+    def _attributes(self) -> dict[str, Any]:
         """What lives in a cluster or a mapped file stays behind; `predict` needs none of it."""
-        state = super().__getstate__()
-        if "ensemble_" not in state or not self.ensemble_._chunked:
-            return state
+        if not hasattr(self, "ensemble_") or not self.ensemble_.table.is_chunked:
+            return super()._attributes()
         return {
             name: value
-            for name, value in state.items()
+            for name, value in vars(self).items()
             if name not in ("ensemble_", "consensus_") and not is_dask(value)
         }
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
-
 
 def _predict(
-    axes: np.ndarray | None,
-    members: Members,
-    selected: np.ndarray,
-    classifier: RowClassifier,
-    piece: Any,
-    first_row: int,
+    members: Members, selected: np.ndarray, classifier: RowClassifier, piece: Any, first_row: int
 ) -> np.ndarray:
-    table = members.label(check_piece(piece, first_row, axes)).take_members(selected)
-    return classifier.verdicts(table)
+    return classifier.verdicts(members.label(piece, first_row).take_members(selected))

@@ -1,27 +1,22 @@
 """MCEMS as a scikit-learn estimator."""
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from scipy.cluster.hierarchy import cophenet
 from scipy.spatial.distance import squareform
-from sklearn.base import BaseEstimator, ClusterMixin
-from sklearn.utils.validation import validate_data
 
-from gpuens import backend
-from gpuens.backend.indexing import number_by_appearance
 from gpuens.backend.interface import LINKAGE_RULES
 from gpuens.backend.memory import require_memory
+from gpuens.estimators.base import Clusterer, final_labels
 from gpuens.inputs.arguments import (
     check_choice,
     check_count,
     check_n_clusters,
     check_number,
     check_random_state,
-    warn_if_too_few_rows,
 )
-from gpuens.inputs.features import check_data
 from gpuens.mcems.blocks import undisputed_blocks
 from gpuens.mcems.dendrogram import Dendrogram
 from gpuens.mcems.levels import choose_n_clusters, judge
@@ -30,11 +25,12 @@ from gpuens.mcems.meta import MetaClusters
 from gpuens.mcems.sample import Sample, draw_sample, n_chosen_rows
 from gpuens.selection.select import check_selection
 from gpuens.solvers.linkage import Tree
+from gpuens.solvers.space import Space
 
 _BYTES_PER_PAIR = 40
 
 
-class MCEMS(ClusterMixin, BaseEstimator):
+class MCEMS(Clusterer):
     """Fuse the best of several hierarchical clusterings by clustering their nodes.
 
     The meta-clustering ensemble scheme with model selection (Li, Rezaeipanah and Tag El Din 2022,
@@ -101,7 +97,7 @@ class MCEMS(ClusterMixin, BaseEstimator):
         members: Sequence[str] | None = None,
         keep: float = 0.35,
         beta: float = 0.05,
-        linkage: str = "average",
+        linkage: Literal["average", "single", "complete"] = "average",
         merge_threshold: float | None = None,
         max_clusters: int = 30,
         max_exact: int = 5_000,
@@ -123,7 +119,7 @@ class MCEMS(ClusterMixin, BaseEstimator):
         count = check_selection("biweight", self.keep, len(members))
         self._check_options()
         rng = check_random_state(self.random_state)
-        data = check_data(X)
+        _, data = Space.fit(X)
         wanted = 0 if self.n_clusters is None else check_n_clusters(self.n_clusters, len(data))
         n_rows = n_chosen_rows(len(data), wanted, self.max_exact)
         for on_host in False, True:
@@ -138,21 +134,11 @@ class MCEMS(ClusterMixin, BaseEstimator):
             labels, tree = self._fuse([trees[i] for i in kept], min(level, sample.n_points))
         else:
             kept, (labels, tree) = np.arange(count), _all_apart(1)
-        ops = backend.active()
-        per_sample = ops.to_device(labels[sample.point_of])
-        self.labels_ = ops.to_host(number_by_appearance(per_sample, int(labels.max()) + 1)[0])
-        self.n_clusters_ = int(self.labels_.max()) + 1
+        self._finish_fit(X, data, *final_labels(labels[sample.point_of], wanted))
         self.members_, self.selected_members_ = np.array(members), kept
         self.linkage_ = _log_linkage(tree.expanded(sample.point_of))
         self.cophenetic_correlation_ = _cophenetic_correlation(tree, sample)
-        validate_data(self, X if hasattr(X, "shape") else data, skip_check_array=True)
-        warn_if_too_few_rows(self.n_clusters_, wanted, "X", stacklevel=2)
         return self
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
 
     def _check_options(self) -> None:
         check_number("beta", self.beta, 0, 1, open_low=True)

@@ -1,42 +1,52 @@
 """Agglomerative members: Ward, average and complete trees, each cut at several k."""
 
 import numpy as np
-from joblib import parallel_config
+from joblib import delayed, parallel_config
 
 from gpuens import backend
 from gpuens.backend import Array
 from gpuens.backend.memory import require_memory
-from gpuens.generation.jobs import Job, fit_one_by_one
+from gpuens.generation.data import Data
 from gpuens.generation.landmarks import LandmarkMembers
+from gpuens.generation.parallel import fit_in_parallel
 from gpuens.generation.plan import Plan
+from gpuens.generation.registry import register
 from gpuens.solvers.copies import distinct_points
 from gpuens.solvers.distances import all_distances, link_by_distance
 
 _RULES = np.array(["ward", "average", "complete"])
+# The matrices of this many rows take 200 MB, and both memory and time grow with its square.
 _AUTO_LANDMARKS = 5_000
 
 
-def fit_agglomerative_members(
-    X: Array, plan: Plan, n_jobs: int | None
+@register
+def agglomerative(
+    data: Data, plan: Plan, rng: np.random.Generator
 ) -> tuple[LandmarkMembers, Array]:
-    """The members and their labels for X. Those that see the same data share their trees."""
+    """Members take the rules in turn, and those that see the same data share their trees."""
+    ops, back_end = backend.active(), backend.get_backend()
     rows = plan.landmark_rows(_AUTO_LANDMARKS)
-    n = len(X if rows is None else rows)
-    require_memory(8 * n**2, f"Linking {n:,} rows", "Lower max_fit_samples.")
-    everyone = np.arange(len(plan.seeds))
-    shared = plan.n_kept_samples == plan.n_samples and plan.n_kept_features == plan.n_features
+    sample = data.take(rows)
+    require_memory(8 * len(sample) ** 2, f"Linking {len(sample):,} rows", "Lower max_fit_samples.")
+    space = data.space.around(sample)
+    points, subsets, ks = space.enter(sample), plan.subsets(rows), plan.draw_ks()
+    everyone = np.arange(plan.n_members)
     rules = _RULES[everyone % len(_RULES)]
-    name = backend.get_backend()  # which joblib's threads do not inherit
-    jobs = [
-        Job(team, _cut_trees, (name, rules[team], plan.n_clusters[team]))
-        for team in ([everyone] if shared else everyone[:, None])
-    ]
-    n_jobs = n_jobs if name == "numpy" else None
+    shared = plan.n_kept_samples == plan.n_samples and plan.n_kept_features == plan.n_features
+    calls = (
+        delayed(_cut_trees)(subsets[batch[0]].of(points), back_end, rules[batch], ks[batch])
+        for batch in ([everyone] if shared else everyone[:, None])
+    )
     with parallel_config(backend="threading"):
-        return fit_one_by_one(X, plan, rows, jobs, n_jobs, framed=True, on_device=True)
+        labels = fit_in_parallel(calls, len(ks), plan.n_jobs if back_end == "numpy" else None)
+    # Past the landmarks, a search for each member would cost far more than the trees did.
+    features = plan.feature_mask() if rows is None else None
+    fitted = LandmarkMembers.from_subsets(space, sample, subsets, labels, features)
+    return fitted, ops.to_device(fitted.labels) if rows is None else data.label(fitted)
 
 
 def _cut_trees(points: Array, back_end: str, rules: np.ndarray, ks: np.ndarray) -> list[np.ndarray]:
+    # The threads of joblib do not inherit the choice of back end.
     with backend.use_backend(back_end):
         point_of, firsts = distinct_points(points)
         distances = all_distances(points[backend.active().to_device(firsts)])

@@ -1,17 +1,88 @@
-"""Members from any scikit-learn-style clusterer, cuML's included."""
+"""Members from any scikit-learn-style clusterer, cuML's included.
 
+Such a member labels other rows by its own ``predict``. Without one, it gives the label of the
+nearest row that it was fitted on, in its own columns, transform and metric.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import scipy.sparse
+from joblib import delayed
 from sklearn.base import clone
+from sklearn.neighbors import NearestNeighbors
 
 from gpuens import backend
 from gpuens.backend import Array
-from gpuens.generation.jobs import Job, fit_one_by_one
+from gpuens.backend.blocks import row_chunks
+from gpuens.generation.data import Data
 from gpuens.generation.landmarks import LandmarkMembers
-from gpuens.generation.plan import Plan
-from gpuens.inputs.features import is_on_device
+from gpuens.generation.members import Group
+from gpuens.generation.parallel import fit_in_parallel
+from gpuens.generation.plan import Plan, Subset
 from gpuens.inputs.labels import read_labels
+from gpuens.solvers.space import Space
+from gpuens.storage import stored_as
+
+# A member's search indexes its fitted rows anew for each block, which must repay that.
+_MIN_BLOCK_ROWS = 1 << 16
+
+
+@stored_as("external member")
+@dataclass(frozen=True, eq=False)
+class ExternalMember:
+    name: str
+    rows: np.ndarray
+    columns: np.ndarray
+    labels: np.ndarray
+    """int32, for its own rows."""
+    predictor: Any = None
+    """The fitted clusterer, if it has ``predict``."""
+    raw_labels: np.ndarray | None = None
+    """What the predictor calls each of the member's clusters."""
+    transforms: list[Any] | None = None
+    """Without a predictor: the earlier steps of a pipeline."""
+    metric: dict[str, Any] | None = None
+    """Without a predictor: its distance as options of ``NearestNeighbors``, unless Euclidean."""
+
+    def label(self, X: Array, landmarks: Array) -> np.ndarray:
+        import pandas as pd
+
+        with _naming(self.name):
+            if self.predictor is not None:
+                predicted = backend.to_host(self.predictor.predict(X[:, self.columns]))
+                return pd.Index(self.raw_labels).get_indexer(predicted)
+            known, new = Subset(self.rows, self.columns).of(landmarks), X[:, self.columns]
+            for step in self.transforms or []:
+                known, new = step.transform(known), step.transform(new)
+            return self.labels[_nearest(known, new, self.metric)]
+
+
+@stored_as("external members")
+@dataclass(frozen=True, eq=False)
+class ExternalMembers:
+    members: list[ExternalMember]
+    landmarks: np.ndarray
+    """The rows that were fitted on, as the user gave them; none of them if the members predict."""
+    on_device: bool
+
+    @property
+    def n_labels(self) -> np.ndarray:
+        return np.array([member.labels.max() + 1 for member in self.members], np.int64)
+
+    def label(self, X: Array) -> Array:
+        send = backend.active().to_device if self.on_device else backend.to_host
+        # Some clusterers predict only in the precision that they were fitted in.
+        kind = np.float32 if self.landmarks.dtype == np.float32 else np.float64
+        labels, landmarks = np.empty((len(self.members), len(X)), np.int32), send(self.landmarks)
+        for rows in row_chunks(len(X), X.shape[1], _MIN_BLOCK_ROWS):
+            block = send(X[rows], kind)
+            for own, member in zip(labels, self.members, strict=True):
+                own[rows] = member.label(block, landmarks)
+        return backend.active().to_device(labels)
 
 
 def is_clusterer(base: Any) -> bool:
@@ -21,54 +92,128 @@ def is_clusterer(base: Any) -> bool:
 
 
 def fit_external_members(
-    X: Array, plan: Plan, base: Any, n_jobs: int | None
-) -> tuple[LandmarkMembers, Array]:
-    """The members and their labels for X. Each is a clone with its own seed and k."""
+    base: Any, data: Data, plan: Plan, rng: np.random.Generator
+) -> tuple[Group, Array]:
+    """Each member is a clone of ``base`` with its own seed and k."""
+    ops = backend.active()
     # Read from the class, so that cuML is never imported unless the user did so.
     on_device = any(kind.__module__.partition(".")[0] == "cuml" for kind in type(base).__mro__)
-    jobs = [
-        Job(np.array([index]), _fit_member, (_configured(base, int(k), int(seed)), int(number)))
-        for index, (k, seed, number) in enumerate(
-            zip(plan.n_clusters, plan.seeds, plan.numbers, strict=True)
+    rows = plan.landmark_rows()
+    sample, subsets = data.take(rows), plan.subsets(rows)
+    given = sample if on_device else ops.to_host(sample)
+    calls = (
+        delayed(_fit_member)(_configured(base, int(k), int(seed)), number, own, own.of(given))
+        for k, seed, number, own in zip(
+            plan.draw_ks(), plan.seeds, plan.numbers, subsets, strict=True
         )
-    ]
-    return fit_one_by_one(
-        X, plan, plan.landmark_rows(), jobs, None if on_device else n_jobs, on_device=on_device
     )
+    members = fit_in_parallel(calls, plan.n_members, None if on_device else plan.n_jobs)
+
+    fitted: Group
+    first = members[0]
+    if first.predictor is None and not first.transforms and not first.metric:
+        # Such members measure as we do, and can share one search.
+        space, own_labels = data.space.around(sample), [member.labels for member in members]
+        fitted = LandmarkMembers.from_subsets(
+            space, sample, subsets, own_labels, plan.feature_mask()
+        )
+        return fitted, ops.to_device(fitted.labels) if rows is None else data.label(fitted)
+    landmarks = ops.to_host(given if first.predictor is None else given[:0]).copy()
+    fitted = ExternalMembers(members, landmarks, on_device)
+    if rows is None and plan.n_kept_samples == plan.n_samples:
+        return fitted, ops.to_device(np.array([member.labels for member in members]))
+    labels = data.label(fitted)
+    if rows is None:
+        for index, member in enumerate(members):
+            labels[index, ops.to_device(member.rows)] = ops.to_device(member.labels)
+    return fitted, labels
 
 
 def _configured(base: Any, k: int, seed: int) -> Any:
     member = clone(base)
     present = member.get_params()
-    changes: dict[str, Any] = {
-        name: seed for name in present if name.split("__")[-1] == "random_state"
-    }
+    member.set_params(**{name: seed for name in present if name.split("__")[-1] == "random_state"})
     # In a pipeline only the last step clusters: a PCA's n_components is not k.
-    prefix = f"{member.steps[-1][0]}__" if hasattr(member, "steps") else ""
-    if present.get(f"{prefix}distance_threshold") is None:
-        takes_k = [
-            prefix + name for name in ("n_clusters", "n_components") if prefix + name in present
-        ]
-        changes.update(dict.fromkeys(takes_k[:1], k))
-    member.set_params(**changes)
+    clusterer = _steps(member)[-1]
+    if name := k_parameter(clusterer):
+        clusterer.set_params(**{name: k})
     return member
 
 
-def _fit_member(data: Array, member: Any, number: int) -> list[np.ndarray]:
+def k_parameter(base: Any) -> str | None:
+    """The parameter of a clusterer's last step that sets k, unless it picks its own."""
+    present = _steps(base)[-1].get_params()
+    if present.get("distance_threshold") is not None:
+        return None
+    return next((name for name in ("n_clusters", "n_components") if name in present), None)
+
+
+def _steps(model: Any) -> list[Any]:
+    """The estimators that data passes through, in order."""
+    if not hasattr(model, "steps"):
+        return [] if model is None or isinstance(model, str) else [model]
+    return [inner for _, step in model.steps for inner in _steps(step)]
+
+
+@contextmanager
+def _naming(member: str) -> Iterator[None]:
     try:
-        if hasattr(member, "fit_predict"):
-            labels = member.fit_predict(data)
-        else:
-            member.fit(data)
-            labels = member.labels_ if hasattr(member, "labels_") else member.predict(data)
-        if is_on_device(labels):
-            with backend.use_backend("numpy"):
-                labels = backend.active().to_device(labels)
-        labels = np.asarray(labels)
-        if labels.shape != (len(data),):
-            raise ValueError(f"it gave labels of shape {labels.shape} for {len(data)} rows")
-        if labels.dtype.kind in "if" and not (labels >= 0).any():
-            return [np.full(len(data), -1, np.int32)]
-        return [read_labels(labels[:, None])[0][0]]
+        yield
     except Exception as error:
-        raise RuntimeError(f"Member {number} ({type(member).__name__}) failed: {error}") from error
+        raise RuntimeError(f"{member} failed: {error}") from error
+
+
+def _fit_member(model: Any, number: int, subset: Subset, X: Array) -> list[ExternalMember]:
+    name = f"Member {number} ({type(model).__name__})"
+    with _naming(name):
+        raw = backend.to_host(_fit_labels(model, X))
+        if raw.shape != (len(X),):
+            raise ValueError(f"it gave labels of shape {raw.shape} for {len(X)} rows")
+        all_noise = raw.dtype.kind in "if" and not (raw >= 0).any()
+        labels = np.full(len(X), -1, np.int32) if all_noise else read_labels(raw[:, None])[0][0]
+    if hasattr(model, "predict"):
+        numbers, firsts = np.unique(labels, return_index=True)
+        return [ExternalMember(name, *subset, labels, model, raw[firsts[numbers >= 0]])]
+    *transforms, clusterer = _steps(model)
+    metric = _metric_of(clusterer.get_params())
+    return [ExternalMember(name, *subset, labels, transforms=transforms, metric=metric)]
+
+
+def _fit_labels(model: Any, X: Array) -> Any:
+    if hasattr(model, "fit_predict"):
+        return model.fit_predict(X)
+    model.fit(X)
+    clusterer = _steps(model)[-1]
+    return clusterer.labels_ if hasattr(clusterer, "labels_") else model.predict(X)
+
+
+def _metric_of(parameters: dict[str, Any]) -> dict[str, Any] | None:
+    affinity = parameters.get("affinity")
+    if affinity == "precomputed":
+        return {"metric": "similarity"}
+    metric = parameters.get("metric") or ("cosine" if affinity == "cosine" else "euclidean")
+    options = dict(parameters.get("metric_params") or {})
+    p = options.pop("p", parameters.get("p")) or 2
+    if metric in ("euclidean", "l2") or (metric == "minkowski" and p == 2 and not options):
+        return None
+    return {"metric": metric, "p": p, "metric_params": options or None}
+
+
+def _nearest(known: Any, new: Any, metric: dict[str, Any] | None) -> np.ndarray:
+    """For each new row, the nearest known one."""
+    if metric is None and not scipy.sparse.issparse(known):
+        known, new = Space().read(known), Space().read(new)
+        space = Space().around(known)
+        return backend.to_host(space.nearest(space.enter(known), new))
+    if not scipy.sparse.issparse(known):
+        known, new = backend.to_host(known), backend.to_host(new)
+    options = dict(metric or {})
+    if options.get("metric") == "similarity":
+        return new.argmax(axis=1)
+    # Left to themselves, these two metrics take their scales from the rows that are clustered.
+    if options.get("metric") == "seuclidean" and not options["metric_params"]:
+        options["metric_params"] = {"V": known.var(axis=0, ddof=1)}
+    if options.get("metric") == "mahalanobis" and not options["metric_params"]:
+        options["metric_params"] = {"VI": np.linalg.inv(np.atleast_2d(np.cov(known.T)))}
+    search = NearestNeighbors(n_neighbors=1, **options).fit(known)
+    return search.kneighbors(new, return_distance=False)[:, 0]

@@ -11,7 +11,9 @@ from gpuens.solvers.graph_embedding import draw_start, embed_graph
 from gpuens.solvers.islands import group_islands
 from gpuens.solvers.neighbour_graphs import Graph
 
+# Clusters in an embedding are well apart, so k-means settles early or not at all.
 _MAX_ITER = 30
+# Members of one batch share the width of the embedding. Each further width costs a batch.
 _EMBEDDING_WIDTHS = 2
 
 

@@ -1,41 +1,50 @@
 """Members that are fitted on landmark rows, and give any other row its nearest landmark's label."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from gpuens import backend
 from gpuens.backend import Array
-from gpuens.backend.blocks import map_row_chunks, row_chunks
 from gpuens.ensemble.table import take_columns
-from gpuens.solvers.frame import Frame
-from gpuens.solvers.neighbours import nearest_neighbours
+from gpuens.generation.plan import Subset
+from gpuens.solvers.space import Space
+from gpuens.storage import stored_as
 
 
-@dataclass(frozen=True, eq=False)
-class View:
-    """The space in which rows are compared: a frame, then perhaps a few principal axes."""
-
-    frame: Frame
-    axes: np.ndarray | None = None
-
-    def enter(self, X: Array) -> Array:
-        if self.axes is None:
-            return self.frame.enter(X)
-        ops = backend.active()
-        axes = ops.to_device(self.axes)
-        parts = map_row_chunks(
-            lambda rows: self.frame.enter(X[rows]) @ axes, len(X), X.shape[1], 256
-        )
-        return ops.xp.concatenate(parts)
-
-
+@stored_as("landmark members")
 @dataclass(frozen=True, eq=False)
 class LandmarkMembers:
-    view: View
+    space: Space
     landmarks: np.ndarray
+    """Points in that space."""
     labels: np.ndarray
     """int32, members by landmarks."""
+    features: np.ndarray | None = None
+    """Members by columns: those that each measures in. If None, all share one search."""
+
+    @classmethod
+    def from_subsets(
+        cls,
+        space: Space,
+        sample: Array,
+        subsets: Sequence[Subset],
+        labels: Sequence[np.ndarray],
+        features: np.ndarray | None,
+    ) -> Self:
+        """From each member's labels for its own rows. The others take the nearest one's."""
+        points = space.enter(sample)
+        filled = np.empty((len(labels), len(points)), np.int32)
+        for member, ((rows, columns), own) in enumerate(zip(subsets, labels, strict=True)):
+            filled[member, rows] = own
+            if len(rows) < len(points):
+                others = np.setdiff1d(np.arange(len(points)), rows, assume_unique=True)
+                measured = None if features is None else columns
+                nearest = space.nearest(points[rows], sample[others], measured)
+                filled[member, others] = own[backend.to_host(nearest)]
+        return cls(space, backend.to_host(points), filled, features)
 
     @property
     def n_labels(self) -> np.ndarray:
@@ -43,22 +52,19 @@ class LandmarkMembers:
 
     def label(self, X: Array) -> Array:
         ops = backend.active()
-        landmarks = ops.to_device(self.landmarks)
-        nearest = [
-            nearest_neighbours(landmarks, 1, self.view.enter(X[rows]))[0][:, 0]
-            for rows in row_chunks(len(X), landmarks.shape[1], min_rows=1 << 18)
-        ]
-        return take_columns(ops.to_device(self.labels), ops.xp.concatenate(nearest))
+        landmarks, labels = ops.to_device(self.landmarks), ops.to_device(self.labels)
+        nearest = self.space.nearest(landmarks, X)
+        found = take_columns(labels, nearest)
+        if self.features is None:
+            return found
+        # A landmark keeps its own labels, though in a member's columns it may tie with others.
+        new = ops.xp.flatnonzero((landmarks[nearest] != self.space.enter(X)).any(axis=1))
+        if len(X := X[new]):
+            for member, mask in enumerate(self.features):
+                nearest = self.space.nearest(landmarks, X, np.flatnonzero(mask))
+                found[member, new] = labels[member][nearest]
+        return found
 
 
-def fill_from_nearest(points: Array, rows: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Labels for all points from those of some rows: the others take the nearest row's."""
-    ops = backend.active()
-    filled = np.empty(len(points), np.int32)
-    filled[rows] = labels
-    others = np.setdiff1d(np.arange(len(points)), rows, assume_unique=True)
-    if len(others):
-        filled[others] = labels[
-            ops.to_host(nearest_neighbours(points[rows], 1, points[others])[0])[:, 0]
-        ]
-    return filled
+class View:
+    """Pickles of format 1 name this class. Their upgrade reads it into a `Space`."""

@@ -1,5 +1,6 @@
 """Working through rows in pieces: in memory, streamed from the host, or on Dask."""
 
+import math
 import sys
 from collections.abc import Callable, Generator
 from contextlib import closing
@@ -13,11 +14,12 @@ import numpy as np
 
 from gpuens import backend
 from gpuens.backend.blocks import slices
-from gpuens.backend.memory import ALWAYS_FITS, fits
+from gpuens.backend.memory import require_memory, room_for
 from gpuens.progress import progress
 
 # A piece and its temporaries, with room left for other threads' pieces.
 _PIECE_BYTES_PER_ITEM = 64
+# Merging a few results at a time spares any one worker from holding them all.
 _MERGED_AT_ONCE = 8
 
 Step: TypeAlias = Callable[[Any, int], Any]
@@ -115,11 +117,9 @@ def _run_block(block: Any, shared: tuple[Step, np.ndarray], block_id: Any = None
 
 
 def _pieces(block: Any, extra_items: int) -> Generator[tuple[slice, Any], None, None]:
-    ops = backend.active()
     n_rows, width = block.shape[0], block.shape[1] + extra_items
-    items = min(n_rows * width, 4 * ops.CHUNK_ITEMS)
-    if not fits(items * _PIECE_BYTES_PER_ITEM):
-        items = max(ops.free_bytes(), ALWAYS_FITS) // _PIECE_BYTES_PER_ITEM
+    wanted = min(n_rows * width, 4 * backend.active().CHUNK_ITEMS)
+    items = room_for(wanted * _PIECE_BYTES_PER_ITEM) // _PIECE_BYTES_PER_ITEM
     with progress("Rows", n_rows, "rows") as advance:
         for rows in slices(n_rows, max(1, items // width)):
             yield rows, getattr(block, "iloc", block)[rows]
@@ -129,7 +129,10 @@ def _pieces(block: Any, extra_items: int) -> Generator[tuple[slice, Any], None, 
 def _map_pieces(
     step: Step, extra_items: int, dtype: np.dtype, tail: tuple[int, ...], block: Any, start: int
 ) -> np.ndarray:
-    out = np.empty((block.shape[0], *tail), dtype)
+    n_rows = block.shape[0]
+    what, advice = f"The result for {n_rows:,} rows", "Use a Dask array, in chunks that fit."
+    require_memory(n_rows * math.prod(tail) * dtype.itemsize, what, advice, on_host=True)
+    out = np.empty((n_rows, *tail), dtype)
     with closing(_pieces(block, extra_items)) as pieces:
         for rows, piece in pieces:
             result = step(piece, start + rows.start)
@@ -148,7 +151,6 @@ def _fold_pieces(
 
 def _take(rows: np.ndarray, read: Step, piece: Any, start: int) -> list[np.ndarray]:
     # A piece on the host need not visit the device for a few of its rows.
-    on_device = hasattr(piece, "__cuda_array_interface__")
-    with backend.use_backend(backend.get_backend() if on_device else "numpy"):
+    with backend.use_backend(backend.get_backend() if backend.is_on_device(piece) else "numpy"):
         own = rows[rows_within(rows, start, piece.shape[0])] - start
-        return [backend.active().to_host(read(piece, start)[own])]
+        return [backend.to_host(read(piece, start)[own])]

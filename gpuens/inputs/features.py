@@ -9,14 +9,6 @@ from sklearn.utils import check_array
 from gpuens import backend
 from gpuens.backend import Array
 from gpuens.inputs.chunked import is_dask
-from gpuens.inputs.sparse import SPARSE_AXES, leading_axes, project
-
-TABLE_BYTES_PER_LABEL = 12
-"""An int32 label table, and the two copies of it that a consensus works on."""
-
-
-def is_on_device(array: Any) -> bool:
-    return hasattr(array, "__cuda_array_interface__")
 
 
 def refuse_dask(value: Any, name: str) -> None:
@@ -51,14 +43,7 @@ def check_dask_rows(array: Any, name: str = "X", kinds: str = "biufO") -> Any:
     return array.rechunk({1: -1})
 
 
-def sparse_axes(X: Any) -> np.ndarray | None:
-    """The leading right singular vectors that stand in for a wide sparse X; else None."""
-    if not scipy.sparse.issparse(X) or X.ndim != 2 or X.shape[1] <= SPARSE_AXES:
-        return None
-    return leading_axes(_finite_sparse(X))
-
-
-def _finite_sparse(X: Any) -> scipy.sparse.csr_array:
+def check_sparse(X: Any) -> scipy.sparse.csr_array:
     X = scipy.sparse.csr_array(
         check_array(X, "csr", dtype=[np.float64, np.float32], ensure_all_finite=False)
     )
@@ -75,27 +60,11 @@ def _not_finite(value: float, column: str, row: int) -> ValueError:
     )
 
 
-def check_data(X: Any, axes: Any = "auto") -> Array:
-    """X as a finite, dense 2-D array on the back end. This is its one trip to the device.
-
-    It is projected on ``axes``, by default its own `sparse_axes`.
-    """
+def check_data(X: Any, first_row: int = 0) -> Array:
+    """Dense X as a finite 2-D array on the back end. Errors count the rows from ``first_row``."""
     refuse_dask(X, "X")
-    return check_piece(X, 0, sparse_axes(X) if isinstance(axes, str) else axes)
-
-
-def check_piece(X: Any, first_row: int, axes: np.ndarray | None = None) -> Array:
-    """As `check_data`, for a run of rows of a larger X."""
-    if scipy.sparse.issparse(X):
-        X = _finite_sparse(X)
-        return backend.active().to_device(X.toarray() if axes is None else project(X, axes))
-    X = _check_dense(X, first_row)
-    return X if axes is None else X @ backend.active().to_device(axes)
-
-
-def _check_dense(X: Any, first_row: int) -> Array:
     names = getattr(X, "columns", None)
-    if is_on_device(X):
+    if backend.is_on_device(X):
         X = backend.active().to_device(X)
         if X.ndim != 2 or not X.size or X.dtype.kind not in "biuf":
             raise ValueError(

@@ -8,7 +8,7 @@ import numpy as np
 
 from gpuens import backend
 from gpuens.backend import Array
-from gpuens.inputs.features import is_on_device, refuse_dask
+from gpuens.inputs.features import refuse_dask
 
 
 def read_labels(table: Any) -> tuple[Array, np.ndarray]:
@@ -18,7 +18,7 @@ def read_labels(table: Any) -> tuple[Array, np.ndarray]:
     """
     refuse_dask(table, "The label table")
     xp: Any = np
-    if is_on_device(table):
+    if backend.is_on_device(table):
         table, xp = backend.active().to_device(table), backend.active().xp
     elif not hasattr(table, "iloc"):
         table = host_labels(table)
@@ -41,9 +41,8 @@ def read_labels(table: Any) -> tuple[Array, np.ndarray]:
 
 def host_labels(table: Any, first_row: int = 0) -> np.ndarray:
     """Raw labels, or a piece of them, as a plain NumPy array."""
-    if is_on_device(table):
-        with backend.use_backend("numpy"):
-            return backend.active().to_device(table)
+    if backend.is_on_device(table):
+        return backend.to_host(table)
     if np.ma.isMaskedArray(table):
         return np.ma.filled(table.astype(object), -1)
     # As objects, a list's NaN is not made into the text "nan" by the strings beside it.
@@ -73,7 +72,7 @@ class Vocabulary:
         values, first_rows = [], []
         for member, (column, rows) in enumerate(members):
             labels, count = _number_column(column, member, np) if len(column) else (rows, 0)
-            firsts = np.full(count + 1, len(column))  # the last slot takes the holes
+            firsts = np.full(count + 1, len(column))  # The last slot takes the missing labels.
             np.minimum.at(firsts, labels, np.arange(len(column)))
             values.append(column[firsts[:-1]])
             first_rows.append(rows[firsts[:-1]])
@@ -136,8 +135,8 @@ def _number(column: Array, name: Any, xp: Any) -> tuple[Array, int]:
     highest = int(column.max())
     if highest > 4 * len(column):
         values, codes = xp.unique(column, return_inverse=True)
-        holes = int((values < 0).sum())
-        return xp.maximum(codes - holes, -1), len(values) - holes
+        missing = int((values < 0).sum())
+        return xp.maximum(codes - missing, -1), len(values) - missing
     if column.dtype.kind in "if":
         column = xp.maximum(column, -1)
     slots = column.astype(np.intp, copy=False) + 1

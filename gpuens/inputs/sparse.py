@@ -10,10 +10,15 @@ from gpuens.backend.blas import serial_blas
 from gpuens.backend.blocks import on_host_threads
 from gpuens.backend.interface import SPARSE_COLUMNS
 
+# As many axes as latent semantic analysis usually keeps.
 SPARSE_AXES = 100
+# The sparse product takes whole panels of columns, and the spare ones speed convergence.
 _WIDTH = SPARSE_COLUMNS * -(-SPARSE_AXES // SPARSE_COLUMNS)
+# More rows than this barely turn the leading axes.
 _MAX_AXES_ROWS = 100_000
+# Enough for the slowly falling spectra of counts and text.
 _POWER_STEPS = 4
+# A block of this many projected rows stays in the cache.
 _PROJECTED_ROWS = 2_048
 
 

@@ -6,9 +6,9 @@ import numpy as np
 
 from gpuens import backend
 from gpuens.inputs.arguments import check_count
-from gpuens.inputs.features import check_data
 from gpuens.plot import canvas, layout
 from gpuens.plot.sources import Source
+from gpuens.solvers.space import Space
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -45,7 +45,7 @@ def scatter(
     """
     canvas.require_matplotlib()
     limit = check_count("max_samples", max_samples)
-    source, data = Source(result, k), check_data(X)
+    source, data = Source(result, k), Space.fit(X)[1]
     n = len(source.labels)
     if len(data) != n:
         raise ValueError(f"X has {len(data):,} rows, but {n:,} samples were clustered.")

@@ -27,7 +27,7 @@ class Pool:
         self._solution = Solution(ensemble, _PRELIMINARY_METHOD, {}, self._seed)
         distinct, self.row_of = self._solution.table, self._solution.row_of
         firsts = number_by_appearance(self.row_of, distinct.n_rows)[1]
-        self.table = ensemble._table().take_rows(firsts, distinct.weights)
+        self.table = ensemble.table.whole().take_rows(firsts, distinct.weights)
         for member, n_labels in enumerate(self.table.n_labels.tolist()):
             self.table.labels[member] = number_by_appearance(self.table.labels[member], n_labels)[0]
         # One class would tell no member from another.

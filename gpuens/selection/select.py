@@ -13,11 +13,12 @@ from gpuens.inputs.arguments import (
     check_number,
     check_random_state,
 )
-from gpuens.inputs.features import check_data, refuse_dask
+from gpuens.inputs.features import refuse_dask
 from gpuens.selection.biweight import biweight, scatter_quality
 from gpuens.selection.hybrid import SELECTORS, hybrid
 from gpuens.selection.pool import Pool
 from gpuens.selection.quality import compactness, scatter_of, separation
+from gpuens.solvers.space import Space
 
 METHODS = ("hybrid", *SELECTORS, "biweight")
 CRITERIA = ("auto", "compactness", "separation")
@@ -84,7 +85,7 @@ def select(
     check_choice("criterion", criterion, CRITERIA)
     rng = check_random_state(random_state)
     if X is not None:
-        X = check_data(X)
+        _, X = Space.fit(X)
         if len(X) != ensemble.n_samples:
             raise ValueError(
                 f"X has {len(X):,} rows, but the ensemble labels {ensemble.n_samples:,} samples."

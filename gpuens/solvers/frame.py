@@ -9,11 +9,15 @@ import numpy as np
 from gpuens import backend
 from gpuens.backend import Array
 from gpuens.backend.interface import MAX_COORDINATE
+from gpuens.storage import stored_as
 
+# The origin need only lie among the rows, so the median of a few will do.
 _MEDIAN_ROWS = 255
+# NumPy reduces rows of about this many values at full speed.
 _FOLDED_WIDTH = 512
 
 
+@stored_as("frame")
 @dataclass(frozen=True)
 class Frame:
     """A shift and a power-of-two scale, which change no distance's rank.

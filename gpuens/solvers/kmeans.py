@@ -1,8 +1,9 @@
 """Many k-means runs in one batch."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import scipy.sparse
@@ -17,15 +18,17 @@ from gpuens.inputs.arguments import (
     check_number,
     check_random_state,
 )
-from gpuens.inputs.features import check_data, is_on_device
+from gpuens.inputs.features import check_data
 from gpuens.solvers import lloyd
 from gpuens.solvers.frame import Frame
+from gpuens.storage import Stored
 
+# As many as scikit-learn makes for spectral clustering.
 _RESTARTS = 10
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class KMeansResult:
+class KMeansResult(Stored):
     """What `kmeans` returns, in NumPy arrays.
 
     Attributes
@@ -45,20 +48,20 @@ class KMeansResult:
 
     @cached_property
     def labels(self) -> np.ndarray:
-        return (self._by_run.get() if is_on_device(self._by_run) else self._by_run).T
+        return backend.to_host(self._by_run).T
 
     def __repr__(self) -> str:
         return f"KMeansResult({self._by_run.shape[1]:,} samples, {len(self.centers):,} runs)"
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return KMeansResult, (self.labels.T, self.centers, self.inertia, self.n_iter)
+    def _attributes(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "labels"}
 
 
 def kmeans(
     X: Any,
     n_clusters: Any,
     *,
-    init: Any = "k-means++",
+    init: Literal["k-means++"] | Sequence[Any] = "k-means++",
     max_iter: int = lloyd.DEFAULT_MAX_ITER,
     tol: float = lloyd.DEFAULT_TOL,
     random_state: Any = None,
@@ -77,6 +80,11 @@ def kmeans(
     tol : float
         A run stops when its centres' squared moves sum to this share of the mean variance.
     random_state : int, NumPy generator or None
+
+    Returns
+    -------
+    KMeansResult
+        Each run's labels, centres, inertia and number of iterations.
 
     Examples
     --------
@@ -115,8 +123,7 @@ def _check_init(init: Any, ks: np.ndarray, n_features: int) -> np.ndarray | None
     if isinstance(init, str):
         check_choice("init, unless it is a list of centres,", init, ["k-means++"])
         return None
-    with backend.use_backend("numpy"):
-        starts = [backend.active().to_device(centres, np.float64) for centres in init]
+    starts = [backend.to_host(centres, np.float64) for centres in init]
     if len(starts) != len(ks):
         raise ValueError(f"init needs one array of centres a run: {len(ks)}, not {len(starts)}.")
     for run, (centres, k) in enumerate(zip(starts, ks, strict=True)):

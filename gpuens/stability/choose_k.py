@@ -9,10 +9,11 @@ import numpy as np
 from gpuens import backend
 from gpuens.backend import Array
 from gpuens.backend.memory import require_memory
-from gpuens.generation.members import check_base
+from gpuens.generation.external import k_parameter
+from gpuens.generation.registry import check_base
 from gpuens.inputs.arguments import check_count, check_number, check_random_state
-from gpuens.inputs.features import check_data
 from gpuens.progress import progress
+from gpuens.solvers.space import Space
 from gpuens.stability import pairs
 from gpuens.stability.reference import PrincipalAxes
 from gpuens.stability.resampling import Resampler
@@ -77,7 +78,7 @@ def choose_k(
     n_resamples = check_count("n_resamples", n_resamples)
     share = check_number("sample_fraction", sample_fraction, 0, 1, open_low=True)
     rng = check_random_state(random_state)
-    X = check_data(X)
+    _, X = Space.fit(X)
     n, d = X.shape
     ks = _check_k_values(k_values, n, share)
     require_memory(
@@ -200,11 +201,7 @@ def _check_k_values(k_values: Any, n: int, share: float) -> np.ndarray:
 
 def _check_takes_k(base: Any) -> None:
     for each in check_base(base):
-        if isinstance(each, str):
-            continue
-        settings = (each.steps[-1][1] if hasattr(each, "steps") else each).get_params()
-        takes_k = "n_clusters" in settings or "n_components" in settings
-        if not takes_k or settings.get("distance_threshold") is not None:
+        if not isinstance(each, str) and k_parameter(each) is None:
             raise ValueError(
                 f"base must let k be set, through n_clusters or n_components; "
                 f"{type(each).__name__} picks its own. Use ConsensusClustering for that."

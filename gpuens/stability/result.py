@@ -4,24 +4,30 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gpuens.consensus import Consensus, combine
+from gpuens.consensus import Consensus
+from gpuens.consensus.problem import Problem
 from gpuens.ensemble import Ensemble
+from gpuens.ensemble.whole_table import WholeTable
 from gpuens.inputs.arguments import check_count
 from gpuens.stability import pairs
+from gpuens.storage import Stored
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_PICKLE_FORMAT = 1
+# Past this many distinct rows the linkage works on representatives, so its matrix stays at 64 MB.
 _MAX_LINKAGE_ROWS = 4_096
 
 
-def average_linkage(ensemble: Ensemble, k: int, seed: int) -> Consensus:
+def average_linkage(
+    ensemble: Ensemble, k: int, seed: int, answers: dict[str, Any] | None = None
+) -> Consensus:
     """Monti's final clustering, on representatives once the matrix would be large."""
-    return combine(ensemble, k, method="eac", max_exact=_MAX_LINKAGE_ROWS, random_state=seed)
+    problem = Problem.of(ensemble, "eac", {"max_exact": _MAX_LINKAGE_ROWS}, seed)
+    return Consensus(problem, k, answers)
 
 
-class KChoice:
+class KChoice(Stored):
     """The evidence for each number of clusters, and the clusters themselves.
 
     Each method takes one of ``k_values``, or 1, and by default ``best_k``.
@@ -46,7 +52,8 @@ class KChoice:
         self.best_k, self.k_values = best_k, np.array(list(members))
         self.n_samples = int(members[self.k_values[0]].shape[1])
         self._columns, self._cdfs, self._members, self._seed = columns, cdfs, members, seed
-        self._labels: dict[int, np.ndarray] = {}
+        self._answers: dict[int, dict[str, Any]] = {}
+        """For each k, whatever has been read of it or of its `consensus`."""
 
     @property
     def table(self) -> "pd.DataFrame":
@@ -82,25 +89,30 @@ class KChoice:
         k = self._check(k)
         members = self._members[k] if k > 1 else np.minimum(self._members[self.k_values[0]], 0)
         n_labels = members.max(axis=1).astype(np.int64) + 1
-        return Ensemble._from_parts(members.astype(np.int32), n_labels)
+        return Ensemble(WholeTable(members.astype(np.int32), n_labels))
 
     def consensus(self, k: int | None = None) -> Consensus:
         """Average linkage on the co-association, cut at k, with its confidence and its tree."""
         k = self._check(k)
-        return average_linkage(self.ensemble(k), k, self._seed)
+        return average_linkage(self.ensemble(k), k, self._seed, self._answers.setdefault(k, {}))
 
     def labels(self, k: int | None = None) -> np.ndarray:
         """Each sample's consensus cluster; -1 if no subsample held it."""
         k = self._check(k)
-        if k not in self._labels:
-            everyone = np.zeros(self.n_samples, np.int64)
-            self._labels[k] = self.consensus(k).labels if k > 1 else everyone
-        return self._labels[k].copy()
+        if k == 1:
+            return np.zeros(self.n_samples, np.int64)
+        if "labels" not in self._answers.get(k, {}):
+            self.consensus(k)
+        return self._answers[k]["labels"].copy()
 
     def item_consensus(self, k: int | None = None) -> np.ndarray:
         """(n_samples, k): each sample's mean co-association with each cluster's other samples."""
-        rng = np.random.default_rng(self._seed)
-        return pairs.item_consensus(self.ensemble(k)._table(), self.labels(k), rng)
+        k = self._check(k)
+        answers = self._answers.setdefault(k, {})
+        if "item_consensus" not in answers:
+            table, rng = self.ensemble(k).table.whole(), np.random.default_rng(self._seed)
+            answers["item_consensus"] = pairs.item_consensus(table, self.labels(k), rng)
+        return answers["item_consensus"].copy()
 
     def cluster_consensus(self, k: int | None = None) -> np.ndarray:
         """(k,): the mean co-association within each cluster; 1 for a cluster of one sample."""
@@ -120,8 +132,6 @@ class KChoice:
     def _repr_html_(self) -> str:
         return f"<p>{self._headline()}</p>{self.table.to_html(float_format='{:.3f}'.format)}"
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {"format": _PICKLE_FORMAT, "state": vars(self)}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state["state"])
+    def _attributes(self) -> dict[str, Any]:
+        self.labels()  # Those at best_k belong to the result, so they are stored even if unread.
+        return vars(self)

@@ -24,7 +24,7 @@ def test_match_share_between_two_sets_of_rows(backend, n_labels, holes):
 @pytest.mark.parametrize("largest", [3, 2**32, 2**50])
 def test_weighted_overlap_is_exact(backend, largest):
     ensemble = Ensemble(np.c_[random_table(700, 3, 4, holes=0.1), np.arange(700) % 200])
-    table, H = ensemble._table(), oracles.incidence(ensemble.labels).astype(np.int64)
+    table, H = ensemble.table.whole(), oracles.incidence(ensemble.labels).astype(np.int64)
     weights = np.random.default_rng(0).integers(0, largest, 700)
     for other in table.labels, table.labels.copy():
         ours = backend.overlap(
@@ -35,7 +35,7 @@ def test_weighted_overlap_is_exact(backend, largest):
 
 def test_overlap_adds_up_over_many_rows(backend):
     labels = random_table(70_001, 2, 3)
-    ours = Ensemble(labels)._table().crossed_with(backend.to_device(labels[:, 1]), 3)
+    ours = Ensemble(labels).table.whole().crossed_with(backend.to_device(labels[:, 1]), 3)
     expected = [np.bincount(labels[list(c), 1], minlength=3) for _, c in oracles.clusters(labels)]
     assert_array_equal(backend.to_host(ours), expected)
 
@@ -43,7 +43,7 @@ def test_overlap_adds_up_over_many_rows(backend):
 @pytest.mark.parametrize("width", [1, 16, 19, 131])
 def test_products_with_the_incidence_matrix(backend, width):
     ensemble = Ensemble(random_table(301, 5, 7, holes=0.2))
-    table, H = ensemble._table(), oracles.incidence(ensemble.labels)
+    table, H = ensemble.table.whole(), oracles.incidence(ensemble.labels)
     rng = np.random.default_rng(0)
     by_cluster, by_row = rng.normal(size=(H.shape[1], width)), rng.normal(size=(301, width))
     gathered = table.sum_over_clusters(backend.to_device(by_cluster))
@@ -87,7 +87,7 @@ def test_a_launch_checks_its_arguments(cuda):
 @pytest.mark.parametrize(("m", "k", "n_rows"), [(1, 3, 1), (7, 2, 70), (50, 9, 513), (270, 2, 40)])
 def test_best_matches_are_the_first_to_share_the_most(backend, m, k, n_rows):
     labels = Ensemble(random_table(600, m, k, holes=0.2)).labels
-    table, rows = Ensemble(labels)._table(), np.random.default_rng(0).permutation(600)[:n_rows]
+    table, rows = Ensemble(labels).table.whole(), np.random.default_rng(0).permutation(600)[:n_rows]
     counts = ((labels[:, None] == labels[rows]) & (labels[rows] >= 0)).sum(axis=2)
     nearest, shared = backend.best_matches(table.labels, table.offsets, backend.to_device(rows))
     assert_array_equal(backend.to_host(nearest), counts.argmax(axis=1))

@@ -139,7 +139,7 @@ def test_a_cut_equals_a_new_fit_and_repeats_no_work(monkeypatch, method):
     table = random_table(120, 8, 12)
     expected = labels_of(table, 7, method)
     result = combine(table, 3, method=method, random_state=0)
-    monkeypatch.setattr(result._recipe._solution, "_method", None)
+    monkeypatch.setattr(result._problem._solution, "_method", None)
     assert_array_equal(result.cut(7).labels, expected)
     assert len(set(result.labels)) == result.n_clusters == 3
 
@@ -239,7 +239,7 @@ def test_a_new_method_is_one_registered_function(monkeypatch):
     ],
 )
 def test_bad_arguments_are_refused_before_any_work(monkeypatch, arguments, error, message):
-    monkeypatch.setattr("gpuens.consensus.fusion.Solution", None)
+    monkeypatch.setattr("gpuens.consensus.problem.Solution", None)
     with pytest.raises(error, match=message):
         combine(written("0011", "0012"), **{"n_clusters": 2} | arguments)
 

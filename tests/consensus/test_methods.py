@@ -26,7 +26,7 @@ SIMILARITIES = {
 def canonical(backend, holes, n=24):
     """A table's weighted distinct rows; the same with repeats written out; and each first copy."""
     repeated = np.repeat(random_table(n, 6, 4, holes), np.arange(n) % 3 + 1, axis=0)
-    table, row_of = distinct_rows(Ensemble(repeated)._table())
+    table, row_of = distinct_rows(Ensemble(repeated).table.whole())
     row_of = backend.to_host(row_of)
     return table, backend.to_host(table.labels).T[row_of], np.unique(row_of, return_index=True)[1]
 
@@ -119,7 +119,7 @@ def test_metis_is_given_each_papers_graph(backend, monkeypatch):
 def test_distinct_rows_are_found_past_one_word_of_labels(backend):
     rows = np.tile(random_table(30, 90, 9, holes=0.1), (3, 1))
     rows[:10, -1] = 9
-    table, row_of = distinct_rows(Ensemble(rows)._table())
+    table, row_of = distinct_rows(Ensemble(rows).table.whole())
     assert table.n_rows == 40
     assert same_partition(backend.to_host(row_of), np.unique(rows, axis=0, return_inverse=True)[1])
     assert_array_equal(backend.to_host(table.weights), np.bincount(backend.to_host(row_of)))
@@ -130,5 +130,5 @@ def test_a_tiny_cluster_survives_representatives(fast_backend, method):
     X, classes = make_blobs([10_000, 10_000, 6], 8, centers=np.eye(3, 8) * 300, random_state=0)
     table = gpuens.generate(X, 20, base="kmeans", k_range=(3, 9), random_state=0)
     result = combine(table, 3, method=method, max_exact=300, random_state=0)
-    assert not result._recipe._solution._is_exact
+    assert not result._problem._solution._is_exact
     assert same_partition(result.labels, classes)

@@ -73,7 +73,7 @@ def test_pairs_are_judged_only_by_members_that_label_both(backend):
 def test_entropy_based_weights(backend, monkeypatch, dense_clusters, holes):
     monkeypatch.setattr(contingency, "_MAX_DENSE_CELLS", dense_clusters**2)
     labels = np.c_[np.arange(60) // 2, random_table(60, 4, 6, holes)]
-    table = Ensemble(labels)._table()
+    table = Ensemble(labels).table.whole()
     for ours, oracle in [
         (entropy.agreement, oracles.agreement),
         (entropy.member_influence, oracles.influence),
@@ -84,7 +84,7 @@ def test_entropy_based_weights(backend, monkeypatch, dense_clusters, holes):
 
 def test_wct_with_weighted_centres(backend):
     labels, weights = TABLES["odd sizes"], np.linspace(0.1, 1, 7)
-    ours = matrices.wct(Ensemble(labels)._table(), 1.0, backend.to_device(weights))
+    ours = matrices.wct(Ensemble(labels).table.whole(), 1.0, backend.to_device(weights))
     assert_allclose(backend.to_host(ours), oracles.wct(labels, 1.0, weights), atol=2e-6)
 
 
@@ -92,5 +92,5 @@ def test_wct_with_weighted_centres(backend):
 def test_trajectory_similarity(backend, monkeypatch, steps):
     monkeypatch.setattr(matrices, "_BAND", 5)
     labels = TABLES["odd sizes"]
-    ours = matrices.trajectory_similarity(Ensemble(labels)._table(), steps)
+    ours = matrices.trajectory_similarity(Ensemble(labels).table.whole(), steps)
     assert_allclose(backend.to_host(ours), oracles.trajectories(labels, steps), atol=1e-5)

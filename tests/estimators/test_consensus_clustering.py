@@ -16,6 +16,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import gpuens
 from gpuens import ConsensusClustering
+from gpuens.generation.registry import BASES as BASES_BY_NAME
 from tests.emulator import traffic
 from tests.examples import noisy_table, same_partition
 
@@ -67,7 +68,7 @@ def test_data_goes_up_once_and_little_comes_back(emulated):
     estimator.fit(wide)
     assert wide.nbytes <= traffic["up"] < 1.2 * wide.nbytes
     assert traffic["down"] < 0.5 * wide.nbytes
-    assert estimator.ensemble_._host is None
+    assert "labels" not in vars(estimator.ensemble_.table)
     on_device = emulated.to_device(wide)
     traffic.clear()
     estimator.fit(on_device)
@@ -220,7 +221,7 @@ def test_works_in_a_pipeline_under_a_grid_search():
 )
 def test_bad_parameters_stop_a_refit_early_and_lose_nothing(monkeypatch, parameters, message):
     fitted = model().fit(X)
-    monkeypatch.setattr("gpuens.estimators.consensus_clustering.fit_members", None)
+    monkeypatch.setitem(BASES_BY_NAME, "auto", None)
     with pytest.raises(ValueError, match=message):
         fitted.set_params(**parameters).fit(X[:, :2])
     assert same_partition(fitted.predict(X), CLASSES)

@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator
 from sklearn.datasets import make_blobs
 
 import gpuens
-from gpuens.inputs.features import is_on_device
+from gpuens.backend import is_on_device
 from tests.conftest import GPU
 from tests.examples import same_partition
 

@@ -85,7 +85,7 @@ def test_compactness(backend, table, has_data):
 @pytest.mark.parametrize("limit", [1, 30, 10**6])
 def test_cells_are_the_same_dense_split_or_sorted(backend, table, limit, monkeypatch):
     monkeypatch.setattr(contingency, "_MAX_DENSE_CELLS", limit)
-    H, labels = matrices.incidence(table), Ensemble(table)._table()
+    H, labels = matrices.incidence(table), Ensemble(table).table.whole()
     found = np.zeros((H.shape[1],) * 2)
     for block in contingency.nonzero_cells(labels, labels):
         rows, columns, counts = map(backend.to_host, block)
@@ -107,11 +107,11 @@ def test_member_weights_discount_the_drift_with_k():
 
 def test_diversity_by_hand(backend):
     """The entropies are 1, 2 and 1 bits; the hole is left out."""
-    table = Ensemble(written("0011.", "0123.", ".0101"))._table()
+    table = Ensemble(written("0011.", "0123.", ".0101")).table.whole()
     assert_allclose(biweight.diversity(table) / np.log(2), [0.5, 1, 0.5])
 
 
 def test_diversity_lifts_a_good_member_but_not_a_useless_one():
-    table = Ensemble(written("0011", "0101", "0110", "0123"))._table()
+    table = Ensemble(written("0011", "0101", "0110", "0123")).table.whole()
     assert biweight.biweight(table, np.array([1, 0.5, 0, 0.8]), 4).tolist() == [3, 0, 1, 2]
     assert biweight.biweight(table, np.array([1, 0.5, 0.1, 0]), 4).tolist() == [0, 1, 2, 3]

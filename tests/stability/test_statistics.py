@@ -21,7 +21,7 @@ def pair_values(table):
 
 def check_distribution(table):
     values = pair_values(table)
-    cdf, area = pairs.distribution(Ensemble(table)._table())
+    cdf, area = pairs.distribution(Ensemble(table).table.whole())
     assert_allclose(cdf, [np.mean(values <= step / 100) for step in range(101)])
     steps = np.unique([0, *values, 1])
     assert area == pytest.approx(
@@ -29,7 +29,7 @@ def check_distribution(table):
     )
     pac = np.mean((values > 0.1) & (values <= 0.9))
     assert pairs.pac_of(cdf[None])[0] == pytest.approx(pac)
-    assert pairs.ambiguous_share(Ensemble(table)._table()) == pytest.approx(pac)
+    assert pairs.ambiguous_share(Ensemble(table).table.whole()) == pytest.approx(pac)
 
 
 @pytest.mark.parametrize("holes", [0, 0.3])
@@ -60,14 +60,14 @@ def literal_item_consensus(table, labels):
 def test_item_consensus_with_a_lone_and_an_unlabelled_sample(backend):
     table, labels = noisy_table([9, 8], 12, 0.3, 0.2)
     table[0], labels[0], labels[1] = -1, -1, 2
-    found = pairs.item_consensus(Ensemble(table)._table(), labels, np.random.default_rng(0))
+    found = pairs.item_consensus(Ensemble(table).table.whole(), labels, np.random.default_rng(0))
     assert_allclose(found, literal_item_consensus(table, labels), atol=1e-6)
 
 
 def test_sampled_item_consensus_keeps_small_clusters_exact(fast_backend, monkeypatch):
     monkeypatch.setattr(pairs, "MAX_PAIR_ROWS", 120)
     table, labels = noisy_table([400, 4], 30, 0.3, 0.2)
-    found = pairs.item_consensus(Ensemble(table)._table(), labels, np.random.default_rng(0))
+    found = pairs.item_consensus(Ensemble(table).table.whole(), labels, np.random.default_rng(0))
     errors = np.abs(found - literal_item_consensus(table, labels)).max(axis=0)
     assert 1e-4 < errors[0] < 0.06
     assert errors[1] < 1e-6
@@ -88,7 +88,7 @@ def test_scatter_and_cut(backend):
             ends = [j for j in neighbours[rows].ravel() if labels[j] >= 0]
             cuts[-1] += (sum(j not in rows for j in ends) + 1) / (len(ends) + 1)
     for yardstick, expected in (scatter_of, scatters), (cut_of, cuts):
-        found = yardstick(backend.to_device(points))(Ensemble(table)._table())
+        found = yardstick(backend.to_device(points))(Ensemble(table).table.whole())
         assert found == pytest.approx(np.log(np.median(expected)), abs=1e-5)
 
 

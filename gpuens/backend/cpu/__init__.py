@@ -21,5 +21,6 @@ from gpuens.backend.cpu.runtime import (
     synchronize,
     to_device,
     to_host,
+    total_bytes,
 )
 from gpuens.backend.cpu.seeding import seed_centres

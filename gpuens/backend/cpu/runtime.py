@@ -2,7 +2,7 @@
 
 import os
 import platform
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from contextvars import ContextVar, copy_context
@@ -103,26 +103,29 @@ def to_host(array: Any) -> np.ndarray:
 
 
 def to_device(array: Any, dtype: Any = None) -> np.ndarray:
-    if hasattr(array, "__cuda_array_interface__"):
-        with backend.use_backend("cuda"):
-            cuda = backend.active()
-            array = cuda.to_host(cuda.to_device(array))
-    return np.asarray(array, dtype=dtype)
+    return backend.to_host(array, dtype)
 
 
-def free_bytes() -> int:
-    """Available memory, within any limit on the container or the process."""
-    process = psutil.Process()
+def _limits() -> Iterator[tuple[int, int]]:
+    """The limits on the machine, the container and the process, each with the bytes in use."""
+    machine, process = psutil.virtual_memory(), psutil.Process()
     used = process.memory_info()
-    rooms = [psutil.virtual_memory().available]
+    yield machine.total, machine.total - machine.available
     for path in map(Path, _CGROUP_LIMITS):
         if path.exists() and (limit := path.read_text().strip()).isdigit():
-            rooms.append(int(limit) - used.rss + used.shared)  # mapped files can be paged out
+            yield int(limit), used.rss - used.shared  # Mapped files can be paged out.
     if hasattr(psutil, "RLIMIT_AS"):
         address_space = process.rlimit(psutil.RLIMIT_AS)[0]
         if address_space != psutil.RLIM_INFINITY:
-            rooms.append(address_space - used.vms)
-    return max(0, min(rooms))
+            yield address_space, used.vms
+
+
+def total_bytes() -> int:
+    return min(limit for limit, _ in _limits())
+
+
+def free_bytes() -> int:
+    return max(0, min(limit - used for limit, used in _limits()))
 
 
 def synchronize() -> None:

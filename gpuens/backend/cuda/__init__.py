@@ -20,4 +20,5 @@ from gpuens.backend.cuda.runtime import (
     synchronize,
     to_device,
     to_host,
+    total_bytes,
 )

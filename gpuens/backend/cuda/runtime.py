@@ -37,6 +37,10 @@ def to_host(array: Array) -> np.ndarray:
     return cupy.asnumpy(array)
 
 
+def total_bytes() -> int:
+    return cupy.cuda.Device().mem_info[1]
+
+
 def free_bytes() -> int:
     return cupy.cuda.Device().mem_info[0] + cupy.get_default_memory_pool().free_bytes()
 

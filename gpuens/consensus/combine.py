@@ -1,0 +1,59 @@
+"""From an ensemble to one clustering."""
+
+from typing import Any
+
+from gpuens.consensus.fusion import Consensus
+from gpuens.consensus.problem import Problem
+from gpuens.consensus.registry import check_method
+from gpuens.ensemble import Ensemble
+from gpuens.inputs.arguments import check_count, check_random_state
+
+
+def combine(
+    ensemble: Any,
+    n_clusters: int | None = None,
+    *,
+    method: str = "auto",
+    random_state: Any = None,
+    **options: Any,
+) -> Consensus:
+    """Fuse many labelings into one.
+
+    Whatever the method, there are exactly ``n_clusters`` clusters if there are that many distinct
+    rows; a unanimous ensemble comes back unchanged; reordering members or renaming their clusters
+    changes nothing; and missing labels abstain.
+
+    Parameters
+    ----------
+    ensemble : Ensemble, or a table of shape (n_samples, n_members)
+        A Dask array, or an array beyond the machine's capacity, is solved on a sample.
+    n_clusters : int, optional
+        None picks the number from the ensemble's spectrum, whatever the method.
+    method : str
+        Spectral: ``"lwgp"``, ``"hbgf"``, ``"ncut"``, ``"gpmgla"``. Voting: ``"lmcla"``,
+        ``"ecpcs_mc"``. Linkage: ``"eac"``, ``"weac"``, ``"lwea"``, ``"cts"``, ``"ecpcs_hc"``.
+        Balanced: ``"mcla"``, ``"cspa"``, ``"hgpa"``. On a neighbour graph: ``"chameleon"``.
+        ``"auto"`` is our best choice, which a release may change. Today it is ``"lwgp"`` with
+        weights that soften as ``n_clusters`` nears the members' own numbers of clusters.
+    random_state : int, NumPy generator or None
+    **options
+        The method's own; docs/methods.md lists them, with each method's cost and limits.
+
+    Returns
+    -------
+    Consensus
+        The labels, how sure each is, and cuts at other numbers of clusters.
+
+    Examples
+    --------
+    >>> table = [["a", 1, "x"], ["a", 1, "x"], ["b", 0, "x"], ["b", 0, "y"]]
+    >>> combine(table, 2, method="eac").labels.tolist()
+    [0, 0, 1, 1]
+    """
+    method, options = check_method(method, options)
+    if n_clusters is not None:
+        check_count("n_clusters", n_clusters)
+    rng = check_random_state(random_state)
+    if not isinstance(ensemble, Ensemble):
+        ensemble = Ensemble(ensemble)
+    return Consensus(Problem.of(ensemble, method, options, rng), n_clusters)

@@ -1,0 +1,60 @@
+"""A label table that is held all at once. `ChunkedTable` answers the same calls."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar, Self
+
+import numpy as np
+
+from gpuens import backend
+from gpuens.backend import Array
+from gpuens.ensemble import entropy, matrices
+from gpuens.ensemble.table import LabelTable
+from gpuens.storage import stored_as
+
+
+@stored_as("label table")
+@dataclass(frozen=True, eq=False)
+class WholeTable:
+    by_member: Array
+    """int32, members by samples and numbered without gaps, on the back end that made it."""
+    n_labels: np.ndarray
+    is_chunked: ClassVar[bool] = False
+
+    @property
+    def n_samples(self) -> int:
+        return self.by_member.shape[1]
+
+    @cached_property
+    def labels(self) -> np.ndarray:
+        """Samples by members, read-only, on the host."""
+        view = backend.to_host(self.by_member).T
+        view.flags.writeable = False
+        return view
+
+    @cached_property
+    def _sent(self) -> dict[backend.Backend, LabelTable]:
+        return {}
+
+    def whole(self) -> LabelTable:
+        """The labels on the back end in use, sent there once."""
+        ops = backend.active()
+        if ops not in self._sent:
+            self._sent[ops] = LabelTable(ops.to_device(self.by_member), self.n_labels)
+        return self._sent[ops]
+
+    def require_whole(self, what: str, advice: str) -> None:
+        """Refuses nothing."""
+
+    def sample(self) -> Self:
+        """The rows that a consensus is solved on, which here are all of them."""
+        return self
+
+    def take_members(self, members: np.ndarray) -> Self:
+        return type(self)(self.by_member[members], self.n_labels[members])
+
+    def jaccard(self) -> Array:
+        return matrices.jaccard(self.whole())
+
+    def agreement(self) -> Array:
+        return entropy.agreement(self.whole())
