@@ -8,6 +8,8 @@ from scipy.sparse.csgraph import connected_components
 from sklearn.metrics import adjusted_rand_score
 from sklearn.neighbors import kneighbors_graph
 
+from gpuens.backend import cpu
+from gpuens.backend.cpu import runtime
 from gpuens.solvers.leiden import leiden
 from gpuens.solvers.neighbour_graphs import Graph
 
@@ -23,6 +25,25 @@ def run(backend, matrix, resolutions, seed=0, **options):
 def modularity(matrix, labels, resolution):
     expected = np.outer(matrix.sum(axis=1), matrix.sum(axis=1)) / matrix.sum()
     return (matrix - resolution * expected)[labels[:, None] == labels].sum() / matrix.sum()
+
+
+def louvain(matrix, resolution):
+    """Blondel and others 2008, on a dense matrix."""
+    n, strengths = len(matrix), matrix.sum(axis=1)
+    gains = matrix - resolution * np.outer(strengths, strengths) / matrix.sum()
+    np.fill_diagonal(gains, 0)
+    labels, before = np.arange(n), None
+    while not np.array_equal(labels, before):
+        before = labels.copy()
+        for node in range(n):
+            by_community = np.bincount(labels, gains[node], n)
+            if by_community.max() > by_community[labels[node]] + 1e-9:
+                labels[node] = by_community.argmax()
+    names, labels = np.unique(labels, return_inverse=True)
+    if len(names) == n:
+        return labels
+    inside = np.eye(len(names))[labels]
+    return louvain(inside.T @ matrix @ inside, resolution)[labels]
 
 
 def partitions(n):
@@ -106,17 +127,28 @@ def test_a_seed_fixes_the_result_and_members_differ(backend):
     assert adjusted_rand_score(found[0], found[1]) < 1
 
 
-def test_modularity_matches_igraph(backend):
-    igraph = pytest.importorskip("igraph")
-    matrix = cloud_graph(400)
-    peer = igraph.Graph.Weighted_Adjacency(matrix, mode="undirected")
-    for resolution in 0.3, 1, 5:
-        ours = [
-            modularity(matrix, row, resolution) for row in run(backend, matrix, [resolution] * 6)
-        ]
-        runs = [peer.community_leiden("modularity", "weight", resolution) for _ in range(30)]
-        theirs = [modularity(matrix, np.array(one.membership), resolution) for one in runs]
-        assert np.mean(ours) > 0.985 * np.mean(theirs)
+def test_threads_do_not_change_the_result(monkeypatch):
+    matrix, found = cloud_graph(1500), []
+    for threads in 1, 3:
+        monkeypatch.setattr(runtime, "n_threads", lambda threads=threads: threads)
+        found.append(run(cpu, matrix, np.geomspace(10, 0.1, 9)))
+    assert_array_equal(*found)
+
+
+@pytest.mark.parametrize("n", [300, 1200])
+def test_modularity_is_no_lower_than_louvain(backend, n):
+    matrix, resolutions = cloud_graph(n), [5, 0.3, 30, 1]
+    found = run(backend, matrix, np.repeat(resolutions, 3)).reshape(4, 3, n)
+    for resolution, rows in zip(resolutions, found, strict=True):
+        ours = np.mean([modularity(matrix, labels, resolution) for labels in rows])
+        assert ours > modularity(matrix, louvain(matrix, resolution), resolution) - 0.003
+
+
+def test_members_wait_for_memory(cuda, monkeypatch):
+    matrix = cloud_graph(100)
+    at_once = run(cuda, matrix, [0.5, 1, 4])
+    monkeypatch.setitem(cuda.leiden.__globals__, "free_bytes", lambda: 0)
+    assert_array_equal(run(cuda, matrix, [0.5, 1, 4]), at_once)
 
 
 @pytest.mark.parametrize(

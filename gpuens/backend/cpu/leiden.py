@@ -9,12 +9,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gpuens.backend.blocks import slices
 from gpuens.backend.cpu.runtime import inlined, leaf, side_by_side
 
 # A move must gain this share of the node's edge weight, so that rounding cannot pass for a gain.
 _LEAST_GAIN = 1e-6
-# Moving ends after about three visits a node. This bound is for rounding in very long rows.
-_MOST_VISITS = 64
+# Later visits only shift borders, which the next level does for less. Small levels run to the end.
+_VISITS_A_NODE = 2
+_SPARE_VISITS = 2000
+# Merging single nodes is half the work, and depends little on the price. So this many members share
+# that first level, if a later iteration lets each of them move the nodes for itself.
+_TEAM = 4
+_FEWEST_NODES_TO_SHARE = 1000
 # Nodes are visited in shuffled runs, so that the edges stream from memory.
 _LONGEST_RUN = 32
 _FEWEST_RUNS = 256
@@ -44,6 +50,7 @@ def _tally(level: Any, node: int, groups: np.ndarray, links: Any, met: Any, coun
 def _move(
     level: Any,
     price: float,
+    most_visits: int,
     communities: np.ndarray,
     totals: np.ndarray,
     queue: np.ndarray,
@@ -51,14 +58,14 @@ def _move(
     links: np.ndarray,
     met: np.ndarray,
 ) -> None:
-    """Move each node to its best community, until none is left in the queue.
+    """Move each node to its best community, until the queue or the visits run out.
 
     ``leads`` holds how far each node's choice is ahead of the next best. A node queues again only
     when its neighbours' moves could have used that up. Community n + v is for v to be alone in.
     """
     n = len(queue)
     head, tail, waiting = 0, 0, n
-    for _ in range(_MOST_VISITS * n):
+    for _ in range(most_visits):
         if not waiting:
             break
         node, head, waiting = queue[head], head + 1 if head + 1 < n else 0, waiting - 1
@@ -142,41 +149,49 @@ def _visiting_order(n: int, rng: np.random.Generator) -> np.ndarray:
     return order[order < n].astype(np.uint32)
 
 
-def _iterate(
-    level: _Level, price: float, communities: np.ndarray, rng: np.random.Generator
-) -> np.ndarray:
-    """Move, refine and aggregate until nothing merges. What is left is connected, so it is kept."""
-    n = len(communities)
+class _Stage(NamedTuple):
+    level: _Level
+    communities: np.ndarray
+    merges: tuple[np.ndarray, ...] = ()
+    """For each level below, the node that each of its nodes went into."""
+
+
+def _coarsen(stage: _Stage, price: float, rng: np.random.Generator) -> _Stage:
+    """Move, refine and aggregate. If nothing merges, the stage itself comes back."""
+    level, communities, n = stage.level, stage.communities.copy(), len(stage.communities)
     links, met = np.zeros(2 * n, np.float32), np.empty(n + 2, np.uint32)
-    merges = []
-    while True:
-        order, nodes = _visiting_order(n, rng), np.arange(n, dtype=np.uint32)
-        totals = np.bincount(communities, level.strengths, 2 * n)
-        leads = np.full(n, -1, np.float32)
-        _move(level, price, communities, totals, order.copy(), leads, links, met)
-        parts, totals = nodes.copy(), level.strengths.copy()
-        _refine(level, price, communities, order, parts, totals, np.zeros(n, bool), links, met)
-        roots = np.flatnonzero(parts == nodes)
-        if len(roots) == n:
-            break
-        numbers, n = np.empty(2 * n, np.uint32), len(roots)
-        numbers[roots] = nodes[:n]
-        parts, communities = numbers.take(parts), communities.take(roots)
-        numbers[communities] = nodes[:n]
-        communities = numbers.take(communities)
-        room = int(level.starts[-1]) + 1
-        merged = _Level(
-            np.zeros(n + 1, np.uint32),
-            np.empty(room, np.uint32),
-            np.empty(room, np.float32),
-            totals.take(roots),
-        )
-        _aggregate(level, parts, np.full(len(parts) + n, -1, np.int32), merged, links, met)
-        level = merged
-        merges.append(parts)
-    for parts in reversed(merges):
-        nodes = nodes.take(parts)
-    return nodes
+    order, nodes = _visiting_order(n, rng), np.arange(n, dtype=np.uint32)
+    totals, leads = np.bincount(communities, level.strengths, 2 * n), np.full(n, -1, np.float32)
+    most_visits = _VISITS_A_NODE * n + _SPARE_VISITS
+    _move(level, price, most_visits, communities, totals, order.copy(), leads, links, met)
+    parts, totals = nodes.copy(), level.strengths.copy()
+    _refine(level, price, communities, order, parts, totals, np.zeros(n, bool), links, met)
+    roots = np.flatnonzero(parts == nodes)
+    if len(roots) == n:
+        return stage
+    numbers, room = np.empty(2 * n, np.uint32), int(level.starts[-1]) + 1
+    numbers[roots] = nodes[: len(roots)]
+    parts, communities = numbers.take(parts), communities.take(roots)
+    merged = _Level(
+        np.zeros(len(roots) + 1, np.uint32),
+        np.empty(room, np.uint32),
+        np.empty(room, np.float32),
+        totals.take(roots),
+    )
+    _aggregate(level, parts, np.full(n + len(roots), -1, np.int32), merged, links, met)
+    # Each community takes the number of one of its parts.
+    numbers[communities] = nodes[: len(roots)]
+    return _Stage(merged, numbers.take(communities), (*stage.merges, parts))
+
+
+def _finish(stage: _Stage, price: float, rng: np.random.Generator) -> np.ndarray:
+    """Coarsen until nothing merges. The nodes that are left are connected, and are the answer."""
+    while (coarser := _coarsen(stage, price, rng)) is not stage:
+        stage = coarser
+    labels = np.arange(len(stage.communities), dtype=np.uint32)
+    for parts in reversed(stage.merges):
+        labels = labels.take(parts)
+    return labels
 
 
 def leiden(
@@ -190,10 +205,23 @@ def leiden(
     starts, columns, weights = graph
     strengths = loops + np.bincount(columns, weights, len(loops))
     level = _Level(starts.view(np.uint32), columns.view(np.uint32), weights, strengths)
+    rngs = [np.random.default_rng(seed) for seed in seeds]
+    communities, work = labels.view(np.uint32), 20 * len(labels) * len(columns)
+    stages = [_Stage(level, row) for row in communities]
+    alone = np.arange(len(loops), dtype=np.uint32)
+
+    def start_together(team: np.ndarray) -> None:
+        # What merges at the highest price is worth merging at the others too.
+        shared = _coarsen(_Stage(level, alone), prices[team[-1]], rngs[team[-1]])
+        for member in team:
+            stages[member] = shared
 
     def run(member: int) -> None:
-        rng, communities = np.random.default_rng(seeds[member]), labels[member].view(np.uint32)
         for _ in range(n_iterations):
-            communities[:] = _iterate(level, prices[member], communities, rng)
+            communities[member] = _finish(stages[member], prices[member], rngs[member])
+            stages[member] = _Stage(level, communities[member])
 
-    side_by_side(run, range(len(labels)), 20 * len(labels) * len(columns))
+    if n_iterations > 1 and len(loops) >= _FEWEST_NODES_TO_SHARE and (communities == alone).all():
+        by_price = np.argsort(prices, kind="stable")
+        side_by_side(start_together, [by_price[rows] for rows in slices(len(prices), _TEAM)], work)
+    side_by_side(run, range(len(labels)), work)
