@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from gpuens.solvers.kmeans import KMeansResult, kmeans
     from gpuens.stability.choose_k import choose_k
     from gpuens.stability.result import KChoice
+    from gpuens.storage.files import load, save
 
 __version__ = "0.1.0"
 __all__ = [
@@ -31,7 +32,9 @@ __all__ = [
     "generate",
     "get_backend",
     "kmeans",
+    "load",
     "plot",
+    "save",
     "select",
     "use_backend",
 ]
@@ -46,6 +49,7 @@ _NAMES_BY_MODULE = {
     "solvers.kmeans": ("KMeansResult", "kmeans"),
     "stability.choose_k": ("choose_k",),
     "stability.result": ("KChoice",),
+    "storage.files": ("load", "save"),
 }
 
 

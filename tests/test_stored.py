@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.metrics import adjusted_rand_score
 
+import gpuens
 from tests.examples import same_partition
 from tests.stored.make import as_given
 
@@ -46,9 +47,23 @@ def assert_same(found, expected):
         assert_array_equal(found, expected)
 
 
+@pytest.fixture(params=["as stored", "pickled again", "saved again"])
+def opened(request, tmp_path):
+    """Opens a stored pickle, and perhaps takes it through today's format too."""
+
+    def open_pickle(stored):
+        found = pickle.loads(stored)
+        if request.param == "saved again":
+            gpuens.save(found, tmp_path / "again")
+            return gpuens.load(tmp_path / "again")
+        return found if request.param == "as stored" else pickle.loads(pickle.dumps(found))
+
+    return open_pickle
+
+
 @each("estimators")
-def test_an_estimator_reads_and_predicts(backend, case, data):
-    model, answers = pickle.loads(case["pickle"]), dict(case["answers"])
+def test_an_estimator_reads_and_predicts(backend, opened, case, data):
+    model, answers = opened(case["pickle"]), dict(case["answers"])
     if "predicted" in answers:
         new_rows = as_given(case["data"], data[case["data"]][-20:])
         assert_same(model.predict_with_confidence(new_rows), answers.pop("predicted"))
@@ -59,8 +74,8 @@ def test_an_estimator_reads_and_predicts(backend, case, data):
 
 
 @each("estimators")
-def test_an_estimator_prints_clones_and_refits(case, data):
-    model, X = pickle.loads(case["pickle"]), as_given(case["data"], data[case["data"]][:-20])
+def test_an_estimator_prints_clones_and_refits(opened, case, data):
+    model, X = opened(case["pickle"]), as_given(case["data"], data[case["data"]][:-20])
     assert repr(model).startswith(f"{type(model).__name__}(")
     assert "random_state=0" in repr(model)
     copy = clone(model).fit(X)
@@ -69,14 +84,14 @@ def test_an_estimator_prints_clones_and_refits(case, data):
 
 
 @pytest.mark.parametrize("release", FIXTURES)
-def test_an_unfitted_estimator_fits(release):
-    model = pickle.loads(FIXTURES[release]["unfitted"])
+def test_an_unfitted_estimator_fits(opened, release):
+    model = opened(FIXTURES[release]["unfitted"])
     assert clone(model).fit(FIXTURES[release]["data"]["narrow"]).n_clusters_ == 3
 
 
 @each("results")
-def test_a_result_reads_and_prints(backend, case, data):
-    result, answers = pickle.loads(case["pickle"]), dict(case["answers"])
+def test_a_result_reads_and_prints(backend, opened, case, data):
+    result, answers = opened(case["pickle"]), dict(case["answers"])
     assert repr(result).startswith(f"{type(result).__name__}(")
     if "best_k" in answers:
         assert_same({k: result.labels(k) for k in (2, 3, 4)}, answers.pop("labels"))

@@ -1,4 +1,4 @@
-"""Host arrays that do not fit the back end's free memory."""
+"""Host arrays beyond the machine's capacity, and those for which memory is only short now."""
 
 import pickle
 from itertools import product
@@ -6,9 +6,11 @@ from itertools import product
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.cluster import KMeans
 from sklearn.datasets import make_blobs
 
 from gpuens import ConsensusClustering, Ensemble, combine, generate
+from gpuens.consensus.classifier import RowClassifier
 from tests.examples import noisy_table, same_partition
 
 
@@ -21,16 +23,16 @@ X, CLASSES = sorted_blobs(400)
 
 @pytest.fixture
 def leave_free(backend, monkeypatch):
-    """Sets the free memory, and returns a list of the size of each array sent to the back end."""
+    """Sets the free memory and the capacity. It returns the sizes of arrays that are then sent."""
     sent, to_device = [], backend.to_device
 
     def recording(array, dtype=None):
         sent.append(getattr(array, "size", 0))
         return to_device(array, dtype)
 
-    def limit(n_bytes):
+    def limit(n_bytes, total=None):
         monkeypatch.setattr("gpuens.backend.memory.ALWAYS_FITS", 0)
-        monkeypatch.setattr("gpuens.inputs.chunked.ALWAYS_FITS", 0)
+        monkeypatch.setattr(backend, "total_bytes", lambda: total or n_bytes)
         monkeypatch.setattr(backend, "free_bytes", lambda: n_bytes)
         monkeypatch.setattr(backend, "to_device", recording)
         sent.clear()
@@ -96,6 +98,79 @@ def test_nan_in_a_late_piece_is_named(leave_free):
 
 def test_sampled_rows_with_holes_keep_their_own_labels(leave_free):
     table = np.array(list(product([-1, 0, 1], repeat=4)))
-    leave_free(3_000)
+    leave_free(10**6, total=3_000)
     labels = combine(table, 80, random_state=0).labels
     assert labels.tolist() == list(range(-1, 80))
+
+
+# These clusters overlap, so a consensus that is solved on a sample differs from the full one.
+BLURRED = make_blobs(700, 120, centers=3, cluster_std=25, random_state=0)[0]
+LARGE = 10**12
+
+
+def blurred_model(**changes):
+    settings = {"n_members": 4, "k_range": (3, 6), "max_fit_samples": 60, "random_state": 0}
+    return ConsensusClustering(3, **settings | changes)
+
+
+@pytest.mark.parametrize("kind", [np.asarray, pd.DataFrame])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"base": "kmeans", "sample_fraction": 0.8, "feature_fraction": 0.5},
+        {"base": ["agglomerative", KMeans(n_init=1)]},
+    ],
+    ids=["default", "masks", "mixed"],
+)
+def test_a_busy_machine_gives_the_same_answer(leave_free, kind, options):
+    data = kind(BLURRED)
+    idle = blurred_model(**options).fit(data)
+    expected = idle.predict_with_confidence(data + 1)
+    sent = leave_free(200_000, total=LARGE)
+    busy = blurred_model(**options).fit(data)
+    assert max(sent) < BLURRED.size / 4
+    np.testing.assert_array_equal(busy.ensemble_.labels, idle.ensemble_.labels)
+    np.testing.assert_array_equal(busy.labels_, idle.labels_)
+    np.testing.assert_array_equal(busy.confidence_, idle.confidence_)
+    np.testing.assert_array_equal(busy.predict_with_confidence(data + 1), expected)
+    assert not busy.ensemble_.table.is_chunked
+
+
+def test_only_the_capacity_decides_on_a_sample(leave_free):
+    whole, answers = blurred_model().fit(BLURRED), []
+    for free in 200_000, LARGE:
+        leave_free(free, total=500_000)
+        answers.append(blurred_model().fit(BLURRED))
+    np.testing.assert_array_equal(answers[0].labels_, answers[1].labels_)
+    np.testing.assert_array_equal(answers[0].confidence_, answers[1].confidence_)
+    assert not np.array_equal(answers[0].confidence_, whole.confidence_)
+
+
+def test_a_machine_too_busy_for_the_labels_refuses(leave_free):
+    leave_free(10_000, total=LARGE)
+    with pytest.raises(MemoryError, match=r"4 members' labels for 700 samples needs .* Free some"):
+        blurred_model().fit(BLURRED)
+
+
+def test_a_busy_machine_reads_a_label_table_whole_or_refuses(leave_free, monkeypatch):
+    monkeypatch.setattr("gpuens.ensemble.chunked_table.SAMPLE_ROWS", 50)
+    table = noisy_table([600, 400], 5, noise=0.4, holes=0.05)[0]
+    idle = combine(table, 3, random_state=0)
+    leave_free(40_000, total=LARGE)
+    busy = combine(table, 3, random_state=0)
+    np.testing.assert_array_equal(busy.labels, idle.labels)
+    np.testing.assert_array_equal(busy.confidence, idle.confidence)
+    leave_free(10_000, total=LARGE)
+    with pytest.raises(MemoryError, match="1,000 rows needs"):
+        combine(table, 3, random_state=0)
+
+
+def test_a_chunked_fit_learns_one_classifier(leave_free, monkeypatch):
+    learnt, learn = [], RowClassifier.learn
+    monkeypatch.setattr(RowClassifier, "learn", lambda *given: learnt.append(1) or learn(*given))
+    leave_free(LARGE, total=500_000)
+    fitted = blurred_model().fit(BLURRED)
+    assert len(learnt) == 1
+    answers = fitted.labels_, fitted.confidence_
+    np.testing.assert_array_equal(fitted.predict_with_confidence(BLURRED), answers)

@@ -58,6 +58,11 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
+def given(**parameters: Any) -> dict[str, Any]:
+    """Those that the user set, so that the others keep the library's defaults."""
+    return {name: value for name, value in parameters.items() if value is not None}
+
+
 def _add_consensus(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-k", type=_count(1), help="number of clusters (default: chosen for you)")
     parser.add_argument(

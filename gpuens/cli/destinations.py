@@ -1,11 +1,11 @@
 """Files that are checked before the work, and replaced only once it has all succeeded."""
 
 import os
-import secrets
-import shutil
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
+
+from gpuens.storage.drafts import drafted
 
 
 def check_destinations(source: Path, by_flag: Mapping[str, Path]) -> None:
@@ -30,15 +30,15 @@ def check_destinations(source: Path, by_flag: Mapping[str, Path]) -> None:
 def write_all(contents: Mapping[Path, bytes]) -> None:
     """No file is replaced until every one is on the disk in full."""
     with ExitStack() as stack:
-        drafts = {}
+        drafts = []
         for path, content in contents.items():
             if _is_stream(path):
                 with path.open("ab") as stream:
                     stream.write(content)
             else:
-                drafts[path] = stack.enter_context(_staged(path, content))
-        for path, draft in drafts.items():
-            draft.replace(os.path.realpath(path))
+                drafts.append(stack.enter_context(_staged(path, content)))
+        for put_in_place in drafts:
+            put_in_place()
 
 
 def _are_same_file(path: Path, other: Path) -> bool:
@@ -52,22 +52,5 @@ def _is_stream(path: Path) -> bool:
     return path.parent in (Path("/dev"), Path("/dev/fd")) or (path.exists() and not path.is_file())
 
 
-@contextmanager
-def _staged(path: Path, content: bytes) -> Iterator[Path]:
-    """A hidden file with that content beside the real one, so that renaming it is atomic."""
-    target = Path(os.path.realpath(path))
-    draft = target.with_name(f".gpuens-{secrets.token_hex(8)}.tmp")
-    try:
-        with draft.open("xb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        if target.exists():
-            shutil.copymode(target, draft)
-        yield draft
-    except OSError as error:
-        error.filename = str(path)
-        raise
-    finally:
-        if draft.exists():
-            draft.unlink()
+def _staged(path: Path, content: bytes) -> AbstractContextManager[Callable[[], object]]:
+    return drafted(path, lambda file: file.write(content))

@@ -6,7 +6,7 @@ from importlib import import_module
 from typing import Any, TypeVar
 
 from gpuens import backend
-from gpuens.storage.upgrades import FORMAT, PART, upgrade
+from gpuens.storage.upgrades import FORMAT, PART, NewerFormatError, upgrade
 
 _Class = TypeVar("_Class", bound=type)
 _PART_NAMES: dict[type, str] = {}
@@ -57,7 +57,7 @@ def blank(kind: str | type) -> Any:
     """An object that awaits its state. ``kind`` is a name in ``gpuens``, or a user's subclass."""
     found: Any = getattr(import_module("gpuens"), kind, None) if isinstance(kind, str) else kind
     if not (isinstance(found, type) and issubclass(found, Stored)):
-        raise ValueError(f"This release of gpuens has no class {kind!r}. Upgrade gpuens.")
+        raise NewerFormatError(f"This release of gpuens has no class {kind!r}. Upgrade gpuens.")
     return object.__new__(found)
 
 
@@ -82,4 +82,4 @@ def _rebuilt(value: Any) -> Any:
     for part, name in _PART_NAMES.items():
         if name == value[PART]:
             return part(**{key: _rebuilt(item) for key, item in value.items() if key != PART})
-    raise ValueError(f"This release of gpuens has no part {value[PART]!r}. Upgrade gpuens.")
+    raise NewerFormatError(f"This release of gpuens has no part {value[PART]!r}. Upgrade gpuens.")

@@ -9,9 +9,13 @@ PART = "__part__"
 """The key under which a stored internal dataclass has its name."""
 
 
+class NewerFormatError(ValueError):
+    """The state is sound, but this release is too old to read it."""
+
+
 def check_format(version: int) -> None:
     if version > FORMAT:
-        raise ValueError(
+        raise NewerFormatError(
             f"This was stored in format {version} by a newer gpuens, and this release reads "
             f"formats up to {FORMAT}. Upgrade gpuens to open it."
         )

@@ -14,8 +14,9 @@ import pytest
 from sklearn.datasets import make_blobs
 
 import gpuens
-from gpuens.cli import destinations, figures, job
+from gpuens.cli import destinations, figures
 from gpuens.cli.results import format_clusters
+from gpuens.cli.tables import reading
 from tests.examples import same_partition
 
 X, CLASSES = make_blobs(60, centers=[[0, 0], [30, 0], [15, 26]], random_state=0)
@@ -126,7 +127,7 @@ def test_id_styles():
     ],
 )
 def test_bad_arguments_are_refused_before_reading(run, monkeypatch, line, message):
-    monkeypatch.setattr(job, "read_samples", lambda *_: pytest.fail("The input was read."))
+    monkeypatch.setattr(reading, "read_text", lambda *_: pytest.fail("The input was read."))
     status, out, err = run(line)
     assert (status in (1, 2), out) == (True, "")
     assert re.fullmatch(f"gpuens.*: error: .*{message}.*\n", err)
