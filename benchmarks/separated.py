@@ -7,12 +7,12 @@ from collections.abc import Callable
 from itertools import combinations
 
 import numpy as np
-from sklearn.metrics import pairwise_distances_chunked
 
 MIN_ROWS = 10
 # The least distance between clusters over the greatest within one. Most are only just above 1, by
 # enough that rounding to float32 cannot undo it.
 MARGINS = (1.01, 1.01, 1.05, 1.2, 2.0, 20.0)
+_BLOCK = 128
 
 Rng = np.random.Generator
 
@@ -98,12 +98,24 @@ def _centres(rng: Rng, k: int, d: int) -> np.ndarray:
     return np.pad(grid.astype(float), ((0, 0), (0, d - axes)))
 
 
+def _squared_distances(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    squares = (-2 * left) @ right.T
+    squares += np.einsum("ij,ij->i", right, right)
+    squares += np.einsum("ij,ij->i", left, left)[:, None]
+    return squares
+
+
 def _diameter(cluster: np.ndarray) -> float:
-    radii = np.linalg.norm(cluster - cluster.mean(axis=0), axis=1)
-    known = np.linalg.norm(cluster - cluster[radii.argmax()], axis=1).max()
-    # By the triangle inequality, only these rows can end a longer chord.
-    outer = np.unique(cluster[radii + radii.max() >= known * (1 - 1e-9)], axis=0)
-    return max(block.max() for block in pairwise_distances_chunked(outer, working_memory=16))
+    """The outermost rows go first, each against those that the triangle inequality leaves open."""
+    centred = np.unique(cluster, axis=0) - cluster[0]
+    centred -= centred.mean(axis=0)
+    centred = centred[np.argsort(-np.linalg.norm(centred, axis=1))]
+    radii, longest = np.linalg.norm(centred, axis=1), 0.0
+    for start in range(0, len(centred), _BLOCK):
+        partners = centred[start : np.count_nonzero(radii + radii[start] > longest)]
+        squares = _squared_distances(centred[start : start + _BLOCK], partners)
+        longest = squares.max(initial=longest**2) ** 0.5
+    return longest
 
 
 def _least_stretch(clusters: list[np.ndarray], centres: np.ndarray, gap: float) -> float:
@@ -126,15 +138,14 @@ def _least_shift(
     # The leading rows go first. They set most of the shift, and then few others are within reach.
     fixed = fixed[np.argsort(-(fixed @ direction))]
     along_moved = moved @ direction
-    for start in range(0, len(fixed), 128):
-        block = fixed[start : start + 128]
+    for start in range(0, len(fixed), _BLOCK):
+        block = fixed[start : start + _BLOCK]
         along = block @ direction
         near = along_moved + shift < along[0] + gap
         if not near.any():
             break
         lead = along[:, None] - along_moved[near]
-        squares = np.square(block).sum(axis=1)[:, None] + np.square(moved[near]).sum(axis=1)
-        sideways = squares - 2 * block @ moved[near].T - lead**2
+        sideways = _squared_distances(block, moved[near]) - lead**2
         blocked = sideways < gap**2
         shift = np.max(lead[blocked] + np.sqrt(gap**2 - sideways[blocked]), initial=shift)
     return shift
