@@ -21,7 +21,7 @@ from benchmarks.common import (
     run_sections,
 )
 from gpuens.estimators.mcems import MCEMS
-from gpuens.mcems.dendrogram import Dendrogram
+from gpuens.solvers.linkage import Tree
 
 LINKAGES = ("single", "average", "centroid", "complete", "ward")
 MAX_ROWS = 1_500
@@ -50,7 +50,7 @@ def _compare(sets: Sets) -> None:
             k, distances = n_classes(y), pdist(X)
             given, chosen = MCEMS(k).fit(X), MCEMS().fit(X)
             trees = [hierarchy.linkage(distances, rule) for rule in LINKAGES]
-            cuts = [Dendrogram.from_scipy(tree).cut(k) for tree in trees]
+            cuts = [Tree.from_scipy(tree).cut(k) for tree in trees]
             scores.append([ari(y, labels) for labels in (given.labels_, chosen.labels_, *cuts)])
             correlations.append(
                 [given.cophenetic_correlation_, chosen.cophenetic_correlation_]

@@ -21,7 +21,7 @@ from gpuens.selection.select import select
 SCRAMBLED_SHARE = 0.7
 MAX_ROWS = 3_000
 # A name, the method, and whether it sees X.
-SELECTORS = [
+SELECTORS: list[tuple[str, Any, bool]] = [
     ("hybrid", "hybrid", True),
     ("hybrid without X", "hybrid", False),
     *((name, name, False) for name in ("spec", "relief", "mrmr", "disr")),

@@ -1,8 +1,8 @@
 """What each back end provides. Every algorithm is written once, on top of this.
 
-Labels are int32, members by samples, with -1 for no label. ``offsets`` is a host array that gives
-where each member's clusters start among all C clusters, and ends with C. H is the 0/1 matrix of
-samples by clusters.
+Labels are int32, members by samples, with -1 for a missing label, called a *hole* for short.
+``offsets`` is a host array that gives where each member's clusters start among all C clusters, and
+ends with C. H is the 0/1 matrix of samples by clusters.
 """
 
 from collections.abc import Callable, Sequence
@@ -84,7 +84,7 @@ class Assigner(Protocol):
     sums: Array
     counts: Array
 
-    def teams(self) -> list[np.ndarray]:
+    def member_groups(self) -> list[np.ndarray]:
         """The members, in groups that are best iterated each on its own, side by side."""
 
     def step(self, centres: Array, members: np.ndarray) -> np.ndarray:

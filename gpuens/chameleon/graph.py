@@ -14,21 +14,24 @@ from sklearn.metrics.pairwise import euclidean_distances
 from gpuens import backend
 from gpuens.backend import Array
 from gpuens.backend.blocks import on_host_threads, row_chunks
+from gpuens.chameleon import tuning
 from gpuens.solvers.copies import distinct_keys, distinct_points
 from gpuens.solvers.frame import Frame
 from gpuens.solvers.islands import components
 from gpuens.solvers.neighbours import local_order, nearest_neighbours
+from gpuens.solvers.separation import MIN_CLUSTER_ROWS
 
 Affinity: TypeAlias = Callable[[np.ndarray, np.ndarray], Array]
 """From two host lists of nodes to a table, on either side, that is higher for closer pairs."""
 
 # Ratios of weights must stay within float64, and a Gaussian kernel's tail would leave it.
 _LIGHTEST = 1e-150
+# Past this many nodes, it pays to store neighbours near one another.
 _NODES_IN_CACHE = 30_000
 
 
 @dataclass(frozen=True, eq=False)
-class NeighbourGraph:
+class MutualGraph:
     """Its nodes are the distinct samples. Both matrices are symmetric, with weights in (0, 1]."""
 
     mutual: csr_array
@@ -42,7 +45,7 @@ class NeighbourGraph:
 
     @cached_property
     def island_of(self) -> np.ndarray:
-        """Each node's connected component under `links`."""
+        """Each node's island: its connected component under `links`."""
         return components(self.links)
 
     @cached_property
@@ -58,13 +61,15 @@ class NeighbourGraph:
 
 
 def neighbour_count(n_neighbors: int | None, n_nodes: int) -> int:
-    """By default it grows as log n: the more points, the wider the gaps that chance leaves."""
     if n_neighbors is None:
-        n_neighbors = min(max(round(11 * math.log10(n_nodes / 30)), 8), 32)
+        decades = math.log10(n_nodes / tuning.NEIGHBOURS_BASE_ROWS)
+        n_neighbors = int(
+            np.clip(round(tuning.NEIGHBOURS_PER_DECADE * decades), *tuning.NEIGHBOUR_BOUNDS)
+        )
     return min(n_neighbors, n_nodes - 1)
 
 
-def from_features(X: Array, n_neighbors: int | None) -> tuple[NeighbourGraph, np.ndarray]:
+def from_features(X: Array, n_neighbors: int | None) -> tuple[MutualGraph, np.ndarray]:
     """The graph, and each sample's node.
 
     An edge weighs 1 / (length + reach)², where the reach is the mean distance to its neighbours of
@@ -89,14 +94,18 @@ def from_features(X: Array, n_neighbors: int | None) -> tuple[NeighbourGraph, np
     neighbours, squares = nearest_neighbours(points, k)
     lengths = ops.xp.sqrt(squares)
     reach = lengths.mean(axis=1)
-    weights = (lengths + ops.xp.maximum(reach[:, None], reach[neighbours])) ** -2
+    their_reach = reach[neighbours]
+    weights = (lengths + ops.xp.maximum(reach[:, None], their_reach)) ** -2
+    # A node's own spacing is read within the smallest cluster that it could be part of.
+    spacing = lengths[:, : MIN_CLUSTER_ROWS - 1][:, -1:]
+    weights *= lengths <= tuning.REMOTE_LINK * ops.xp.maximum(spacing, their_reach)
     is_mutual = squares <= squares[:, -1][neighbours]
     return _assemble(neighbours, weights, is_mutual, np.bincount(node_of), affinity), node_of
 
 
 def from_matrix(
     matrix: Array | csr_array, n_neighbors: int | None
-) -> tuple[NeighbourGraph, np.ndarray]:
+) -> tuple[MutualGraph, np.ndarray]:
     """The graph of a square similarity, on the back end or sparse; and each sample's node.
 
     Where the two directions differ, the higher counts. Values up to 0 make no edge.
@@ -125,7 +134,7 @@ def from_matrix(
 
 def from_similarity(
     similarity: Affinity, sizes: np.ndarray, n_neighbors: int | None
-) -> NeighbourGraph:
+) -> MutualGraph:
     """The graph of a symmetric similarity that is worked out on the back end, rows at a time."""
     xp = backend.active().xp
     n, nodes = len(sizes), np.arange(len(sizes))
@@ -142,7 +151,7 @@ def from_similarity(
     return _from_lists(neighbours, weights, sizes, similarity)
 
 
-def _from_sparse(matrix: csr_array, n_neighbors: int | None) -> tuple[NeighbourGraph, np.ndarray]:
+def _from_sparse(matrix: csr_array, n_neighbors: int | None) -> tuple[MutualGraph, np.ndarray]:
     ops = backend.active()
     matrix = matrix.maximum(matrix.T).maximum(0)
     matrix.sum_duplicates()
@@ -169,14 +178,14 @@ def _from_sparse(matrix: csr_array, n_neighbors: int | None) -> tuple[NeighbourG
 
 def _from_lists(
     neighbours: Array, similarities: Array, sizes: np.ndarray, affinity: Affinity
-) -> NeighbourGraph:
+) -> MutualGraph:
     is_mutual = similarities >= similarities.min(axis=1)[neighbours]
     return _assemble(neighbours, similarities, is_mutual, sizes, affinity)
 
 
 def _assemble(
     neighbours: Array, weights: Array, is_mutual: Array, sizes: np.ndarray, affinity: Affinity
-) -> NeighbourGraph:
+) -> MutualGraph:
     """From (n, k) lists. A node that ties with another's last neighbour counts as one of them."""
     ops = backend.active()
     weights = weights.astype(np.float64) / max(float(weights.max()), np.finfo(float).tiny)
@@ -192,12 +201,12 @@ def _assemble(
     present = weights > 0
     weights = np.maximum(weights, _LIGHTEST)
     links, mutual = on_host_threads(symmetric, [present, present & is_mutual], weights.size)
-    return NeighbourGraph(mutual, links, sizes, affinity)
+    return MutualGraph(mutual, links, sizes, affinity)
 
 
-def _without_edges(sizes: np.ndarray, affinity: Affinity) -> NeighbourGraph:
+def _without_edges(sizes: np.ndarray, affinity: Affinity) -> MutualGraph:
     empty = csr_array((len(sizes), len(sizes)))
-    return NeighbourGraph(empty, empty, sizes, affinity)
+    return MutualGraph(empty, empty, sizes, affinity)
 
 
 def _digest(*arrays: np.ndarray) -> bytes:

@@ -1,4 +1,4 @@
-"""What Chameleon's merging leaves undone: placing specks, and joining clusters that never touch."""
+"""What merging leaves undone: placing outliers, and joining clusters that never touch."""
 
 import numpy as np
 import scipy.sparse
@@ -7,14 +7,16 @@ from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
 from gpuens import backend
 from gpuens.backend.blocks import row_chunks
 from gpuens.backend.memory import require_memory
-from gpuens.chameleon.graph import NeighbourGraph
+from gpuens.chameleon.graph import MutualGraph
 from gpuens.chameleon.merging import contracted, nodes_by_label
 from gpuens.solvers.linkage import agglomerate
+from gpuens.solvers.separation import MIN_CLUSTER_ROWS
 
+# So many nodes in all stand for the clusters when gaps between them are measured.
 _LANDMARKS = 1024
 
 
-def attach_specks(graph: NeighbourGraph, labels: np.ndarray) -> np.ndarray:
+def attach_outliers(graph: MutualGraph, labels: np.ndarray) -> np.ndarray:
     """Hand each node labelled -1 to a cluster."""
     labels = _spread(graph.links, labels)
     stranded = np.flatnonzero(labels < 0)
@@ -48,7 +50,7 @@ def _spread(links: scipy.sparse.csr_array, labels: np.ndarray) -> np.ndarray:
     return label_of_branch[branch]
 
 
-def join_nearest(graph: NeighbourGraph, labels: np.ndarray, n_clusters: int) -> np.ndarray:
+def join_nearest(graph: MutualGraph, labels: np.ndarray, n_clusters: int) -> np.ndarray:
     """Down to ``n_clusters`` by single linkage: first along one-sided links, then across gaps."""
     ops = backend.active()
     count = labels.max() + 1
@@ -78,6 +80,17 @@ def join_nearest(graph: NeighbourGraph, labels: np.ndarray, n_clusters: int) -> 
     return agglomerate(similarity, ops.to_device(sizes), "single").cut(n_clusters)[labels]
 
 
+def is_remote(graph: MutualGraph, island: int) -> bool:
+    """Whether an island could be a cluster, and is farther from the largest than that is wide."""
+    if graph.island_sizes[island] < MIN_CLUSTER_ROWS:
+        return False
+    own, largest = (
+        np.flatnonzero(graph.island_of == each) for each in (island, graph.island_sizes.argmax())
+    )
+    largest = largest[:: -(-len(largest) // _LANDMARKS)]
+    return _affinity(graph, own[:1], largest).max() < _affinity(graph, largest, largest).min()
+
+
 def _landmarks(labels: np.ndarray) -> np.ndarray:
     """A few nodes of every cluster, in order of label."""
     clusters = nodes_by_label(labels)
@@ -85,5 +98,5 @@ def _landmarks(labels: np.ndarray) -> np.ndarray:
     return np.concatenate([nodes[:: -(-len(nodes) // each)] for nodes in clusters])
 
 
-def _affinity(graph: NeighbourGraph, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+def _affinity(graph: MutualGraph, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
     return backend.active().to_host(graph.affinity(rows, columns))

@@ -15,12 +15,11 @@ from scipy.cluster.hierarchy import DisjointSet
 from scipy.sparse import csr_array
 
 from gpuens.backend.indexing import offsets_of
+from gpuens.chameleon import tuning
 from gpuens.solvers.partition import balanced_parts
 
+# Trying every bisection of so few nodes is faster than calling METIS.
 _MAX_EXHAUSTIVE_NODES = 12
-# A cluster is bisected afresh, and scored again with all its neighbours, once it has grown by this
-# factor. Doing so after every small merge would take quadratic time.
-_REGROWTH = 1.15
 
 
 class EdgeCut(NamedTuple):
@@ -135,7 +134,7 @@ class Clusters:
         parts = [self.by_id.pop(a) for a in ids]
         nodes = np.sort(np.concatenate([part.nodes for part in parts]), kind="stable")
         main = max(parts, key=lambda part: part.nodes_when_bisected)
-        is_regrown = len(nodes) > _REGROWTH * main.nodes_when_bisected
+        is_regrown = len(nodes) > tuning.REGROWTH * main.nodes_when_bisected
         if is_regrown:
             self.by_id[ids[0]] = self._bisected(nodes)
         else:

@@ -8,16 +8,18 @@ from gpuens import backend
 from gpuens.backend.memory import require_memory
 from gpuens.ensemble.table import LabelTable
 
+# A few float32 matrices of this side fit in some 2 GB.
 MAX_GRAPH_CLUSTERS = 12_000
+# Members commonly have up to √n clusters, so this factor leaves the usual ones alone.
 _FRAGMENTED = 4
 
 
 def graph_clusters(table: LabelTable, n_matrices: int = 3) -> LabelTable:
-    """The table with holes in place of the clusters that would swamp a graph of clusters.
+    """The table without the clusters that would swamp a graph of clusters.
 
     A member is fragmented if it has over four times as many clusters as both √n and the median
-    member. Its specks would be near-isolated nodes that use up every cut, so it keeps only the
-    clusters large enough that it cannot pass that count. If more than `MAX_GRAPH_CLUSTERS` remain
+    member. Its tiny clusters would be near-isolated nodes that use up every cut, so it keeps only
+    those large enough that it cannot pass that count. If more than `MAX_GRAPH_CLUSTERS` remain
     in all, the smallest go.
     """
     ops = backend.active()

@@ -150,7 +150,7 @@ class Consensus(Stored):
         advice = "Call .cut(k) for other numbers of clusters."
         self.ensemble.table.require_whole("The linkage", advice)
         with self._problem.resumed() as solution:
-            return solution.linkage()
+            return solution.linkage(self.n_clusters)
 
     def __repr__(self) -> str:
         return (

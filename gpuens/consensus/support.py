@@ -7,6 +7,7 @@ from gpuens.backend import Array
 from gpuens.backend.memory import require_memory
 from gpuens.ensemble.table import LabelTable
 
+# Between clusters within this ratio of size, k-means on the eigenvectors draws a fair border.
 _UNEQUAL = 4
 
 

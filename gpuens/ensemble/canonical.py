@@ -7,7 +7,7 @@ import numpy as np
 from gpuens import backend
 from gpuens.backend import Array
 from gpuens.backend.blocks import row_chunks
-from gpuens.backend.indexing import number_by_appearance
+from gpuens.backend.indexing import first_appearances, number_by_appearance
 from gpuens.ensemble.table import LabelTable
 
 
@@ -27,26 +27,17 @@ def distinct_rows(table: LabelTable) -> tuple[LabelTable, Array]:
     row_of, firsts = number_by_appearance(groups, len(keys))
     if len(firsts) < table.n_rows:
         table = table.take_rows(firsts, xp.bincount(row_of + 1)[1:])
-    table = replace(table, labels=table.look_up(_appearance_ranks(table), -1))
+    table = renamed_by_appearance(table)
     return table.take_members(_content_order(table)), row_of
 
 
-def _appearance_ranks(table: LabelTable) -> Array:
-    """Each cluster's place among its member's, by its first row."""
+def renamed_by_appearance(table: LabelTable) -> LabelTable:
+    """The table with each member's clusters numbered in order of their first rows."""
     ops = backend.active()
-    xp = ops.xp
-    n = table.n_rows
-    first = xp.full(table.n_clusters + 1, n, np.int32)
-    starts = ops.to_device(table.offsets[:-1, None])
-    # Most clusters show up early, so look at growing runs of rows until all have.
-    start, step = 0, 1024
-    while start < n and int(first[:-1].max()) == n:
-        labels = table.labels[:, start : start + step]
-        rows = xp.tile(xp.arange(start, start + labels.shape[1], dtype=np.int32), len(labels))
-        xp.minimum.at(first, xp.where(labels >= 0, labels + starts, table.n_clusters).ravel(), rows)
-        start, step = start + step, min(4 * step, max(1, ops.CHUNK_ITEMS // len(labels)))
-    order = xp.argsort(table.owners * (n + 1) + first[:-1])
-    return (xp.argsort(order) - starts[table.owners, 0]).astype(np.int32)
+    first = first_appearances(table.labels, table.offsets)
+    order = ops.xp.argsort(table.owners * (table.n_rows + 1) + first)
+    ranks = ops.xp.argsort(order) - ops.to_device(table.offsets)[table.owners]
+    return replace(table, labels=table.look_up(ranks.astype(np.int32), -1))
 
 
 def _content_order(table: LabelTable) -> np.ndarray:

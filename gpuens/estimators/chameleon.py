@@ -8,7 +8,8 @@ import scipy.sparse
 from sklearn.utils import Tags, check_array
 
 from gpuens.chameleon.graph import from_features, from_matrix
-from gpuens.chameleon.schemes import DEFAULT_ALPHA, ScoreScheme, threshold_scheme
+from gpuens.chameleon.schemes import ScoreScheme, plain_clusters, threshold_scheme
+from gpuens.chameleon.tuning import DEFAULT_ALPHA
 from gpuens.estimators.base import Clusterer, final_labels
 from gpuens.inputs.arguments import (
     check_choice,
@@ -47,8 +48,8 @@ class Chameleon(Clusterer):
         How many parts the graph is first cut into: by default up to 128, and in any case at least
         four for each of ``n_clusters``.
     min_cluster_size : int, optional
-        Smaller groups are specks, which join a cluster instead of counting as one. It gives way if
-        ``n_clusters`` cannot be reached otherwise. By default it follows the mean cluster size.
+        Smaller groups are outliers, which join a cluster instead of counting as one. It gives way
+        if ``n_clusters`` cannot be reached otherwise. By default it follows the mean cluster size.
     random_state : int, NumPy generator or None
 
     Attributes
@@ -62,7 +63,7 @@ class Chameleon(Clusterer):
     Notes
     -----
     Unlike the paper, we keep only edges between mutual neighbours, refine all the parts' borders
-    together, split parts into connected pieces, and do not count specks as clusters.
+    together, split parts into connected pieces, and do not count outliers as clusters.
 
     References
     ----------
@@ -122,12 +123,16 @@ class Chameleon(Clusterer):
         data = _check_similarity(X) if is_similarity else Space.fit(X)[1]
         wanted = 0 if self.n_clusters is None else check_n_clusters(self.n_clusters, data.shape[0])
 
-        graph, node_of = (from_matrix if is_similarity else from_features)(data, n_neighbors)
-        if wanted:
-            labels = ScoreScheme(graph, rng, alpha, n_parts, min_size).cut(wanted)
-        else:
-            labels = threshold_scheme(graph, rng, interconnectivity, closeness, n_parts, min_size)
-        self._finish_fit(X, data, *final_labels(labels[node_of], wanted))
+        labels = plain_clusters(data, wanted, min_size) if wanted and not is_similarity else None
+        if labels is None:
+            graph, node_of = (from_matrix if is_similarity else from_features)(data, n_neighbors)
+            if wanted:
+                labels = ScoreScheme(graph, rng, alpha, n_parts, min_size).cut(wanted)[node_of]
+            else:
+                labels = threshold_scheme(
+                    graph, rng, interconnectivity, closeness, n_parts, min_size
+                )[node_of]
+        self._finish_fit(X, data, *final_labels(labels, wanted))
         return self
 
 

@@ -18,7 +18,7 @@ from gpuens.inputs.arguments import check_random_state
 from gpuens.inputs.chunked import Chunked, is_dask, is_host_table
 from gpuens.inputs.features import check_dask_rows, check_data
 from gpuens.progress import verbosity
-from gpuens.selection.select import check_selection, select
+from gpuens.selection.select import Selection, check_selection, select
 from gpuens.solvers.space import Space
 
 
@@ -90,7 +90,7 @@ class ConsensusClustering(Clusterer):
         feature_fraction: float = 1.0,
         max_fit_samples: int | Literal["auto"] | None = "auto",
         n_jobs: int | None = None,
-        selection: str | None = None,
+        selection: Selection | None = None,
         keep: float = 0.3,
         method: str = "auto",
         method_params: dict[str, Any] | None = None,

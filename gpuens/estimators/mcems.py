@@ -18,11 +18,10 @@ from gpuens.inputs.arguments import (
     check_random_state,
 )
 from gpuens.mcems.blocks import undisputed_blocks
-from gpuens.mcems.dendrogram import Dendrogram
+from gpuens.mcems.leaves import Leaves, choose_leaves, n_chosen_rows
 from gpuens.mcems.levels import choose_n_clusters, judge
 from gpuens.mcems.members import check_members, grow_trees
 from gpuens.mcems.meta import MetaClusters
-from gpuens.mcems.sample import Sample, draw_sample, n_chosen_rows
 from gpuens.selection.select import check_selection
 from gpuens.solvers.linkage import Tree
 from gpuens.solvers.space import Space
@@ -126,18 +125,23 @@ class MCEMS(Clusterer):
             what = f"MCEMS on {n_rows:,} rows"
             require_memory(_BYTES_PER_PAIR * n_rows**2, what, "Lower max_exact.", on_host=on_host)
 
-        sample = draw_sample(data, n_rows, wanted, rng)
-        if sample.n_points > 1:
-            trees = grow_trees(sample, members)
-            level = wanted or choose_n_clusters(sample, trees, count, self.max_clusters)
-            kept = judge(sample, trees, level, count).kept
-            labels, tree = self._fuse([trees[i] for i in kept], min(level, sample.n_points))
+        leaves = choose_leaves(data, n_rows, wanted, rng)
+        if leaves.n_points > 1:
+            trees = grow_trees(leaves, members)
+            level = wanted or choose_n_clusters(leaves, trees, count, self.max_clusters)
+            kept = judge(leaves, trees, level, count).kept
+            trees = [trees[i] for i in kept]
+            # Ward's rule and the local distance would sooner halve a large cluster than keep two
+            # small ones apart, so every tree is made to respect clusters that are plain to see.
+            if (apart := leaves.separated_clusters(wanted)) is not None:
+                trees = [tree.restricted(apart) for tree in trees]
+            labels, tree = self._fuse(trees, min(level, leaves.n_points))
         else:
             kept, (labels, tree) = np.arange(count), _all_apart(1)
-        self._finish_fit(X, data, *final_labels(labels[sample.point_of], wanted))
+        self._finish_fit(X, data, *final_labels(labels[leaves.point_of], wanted))
         self.members_, self.selected_members_ = np.array(members), kept
-        self.linkage_ = _log_linkage(tree.expanded(sample.point_of))
-        self.cophenetic_correlation_ = _cophenetic_correlation(tree, sample)
+        self.linkage_ = _log_linkage(tree.expanded(leaves.point_of))
+        self.cophenetic_correlation_ = _cophenetic_correlation(tree, leaves)
         return self
 
     def _check_options(self) -> None:
@@ -150,10 +154,10 @@ class MCEMS(Clusterer):
             if self.n_clusters is not None:
                 raise ValueError("merge_threshold chooses K, so it needs n_clusters=None.")
 
-    def _fuse(self, trees: list[Dendrogram], n_clusters: int) -> tuple[np.ndarray, Tree]:
+    def _fuse(self, trees: list[Tree], n_clusters: int) -> tuple[np.ndarray, Tree]:
         """Each point's label, and the tree over the points."""
         threshold = self.merge_threshold
-        if threshold is None and n_clusters == len(trees[0].order):
+        if threshold is None and n_clusters == trees[0].n_leaves:
             return _all_apart(n_clusters)
         blocks = undisputed_blocks(trees, n_clusters if threshold is None else 1)
         meta = MetaClusters(trees, blocks, float(self.beta), self.linkage)
@@ -175,11 +179,11 @@ def _log_linkage(tree: Tree) -> np.ndarray:
     return linkage
 
 
-def _cophenetic_correlation(tree: Tree, sample: Sample) -> float:
-    if sample.n_points < 3:
+def _cophenetic_correlation(tree: Tree, leaves: Leaves) -> float:
+    if leaves.n_points < 3:
         return float("nan")
     heights = cophenet(_log_linkage(tree))
-    distances = squareform(sample.host_distances, checks=False).astype(np.float64)
+    distances = squareform(leaves.host_distances, checks=False).astype(np.float64)
     if not (np.ptp(heights) and np.ptp(distances)):
         return float("nan")
     heights -= heights.mean()

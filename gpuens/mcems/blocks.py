@@ -12,13 +12,11 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from gpuens.backend.indexing import offsets_of
-from gpuens.mcems.dendrogram import Dendrogram
-
-# An overlap below this share of a cluster's largest is a few stray points, and links nothing.
-_STRAYS = 0.1
+from gpuens.mcems import tuning
+from gpuens.solvers.linkage import Tree
 
 
-def undisputed_blocks(trees: list[Dendrogram], n_clusters: int) -> np.ndarray:
+def undisputed_blocks(trees: list[Tree], n_clusters: int) -> np.ndarray:
     """Trees by points: the block of each point's cluster, with the trees cut into that many.
 
     Clusters of different trees that overlap are in one block.
@@ -30,13 +28,13 @@ def undisputed_blocks(trees: list[Dendrogram], n_clusters: int) -> np.ndarray:
         cells, overlaps = np.unique(own.astype(np.int64) * side + other, return_counts=True)
         pairs, largest = np.array(np.divmod(cells, side)), np.zeros(side, np.int64)
         np.maximum.at(largest, pairs[0], overlaps)
-        links.append(pairs[:, overlaps >= _STRAYS * largest[pairs[0]]])
+        links.append(pairs[:, overlaps >= tuning.STRAY_SHARE * largest[pairs[0]]])
     ends = np.concatenate(links, axis=1)
     graph = coo_array((np.ones(ends.shape[1], bool), tuple(ends)), (side, side))
     return connected_components(graph, directed=False)[1][np.stack(cuts)]
 
 
-def within_blocks(tree: Dendrogram, blocks: np.ndarray) -> np.ndarray:
+def within_blocks(tree: Tree, blocks: np.ndarray) -> np.ndarray:
     """Which of a tree's nodes lie within one of its blocks."""
-    crossings = offsets_of(np.diff(blocks[tree.order]) != 0)
-    return crossings[tree.starts] == crossings[tree.stops - 1]
+    crossings = offsets_of(np.diff(blocks[tree.runs.order]) != 0)
+    return crossings[tree.runs.starts] == crossings[tree.runs.stops - 1]

@@ -13,41 +13,41 @@ from gpuens.backend import Array
 from gpuens.backend.indexing import offsets_of
 from gpuens.backend.interface import MERGE_RULES
 from gpuens.inputs.arguments import check_choice
-from gpuens.mcems.dendrogram import Dendrogram
-from gpuens.mcems.sample import Sample
+from gpuens.mcems import tuning
+from gpuens.mcems.leaves import Leaves
 from gpuens.solvers.distances import link_by_distance
+from gpuens.solvers.linkage import Tree
 
 DEFAULT_MEMBERS = (
     "single", "average", "centroid", "complete", "ward",
     "ward:root", "average:local", "ward:local", "ward:path",
 )  # fmt: skip
 RULES = ("centroid", *MERGE_RULES)
-_SCALE_NEIGHBOUR = 7
 # Path distances are mostly ties, which a trace of the plain distance breaks.
 _TIE_BREAK = 1e-3
 
 
-def _local(sample: Sample) -> Array:
+def _local(leaves: Leaves) -> Array:
     """Distances over the two points' distances to a near neighbour (Zelnik-Manor and Perona)."""
-    marker = sample.neighbours[:, :_SCALE_NEIGHBOUR][:, -1]
-    scales = sample.host_distances[np.arange(sample.n_points), marker] ** -0.5
+    marker = leaves.neighbours[:, : tuning.SCALE_NEIGHBOUR][:, -1]
+    scales = leaves.host_distances[np.arange(leaves.n_points), marker] ** -0.5
     scales = backend.active().to_device(scales, np.float32)
-    return sample.distances * (scales[:, None] * scales)
+    return leaves.distances * (scales[:, None] * scales)
 
 
-def _path(sample: Sample) -> Array:
+def _path(leaves: Leaves) -> Array:
     """The longest step on the best path between two points, which is single linkage's height."""
     ops = backend.active()
-    tree = link_by_distance(sample.distances, sample.counts, "single")
+    tree = link_by_distance(leaves.distances, leaves.counts, "single")
     linkage = tree.to_scipy()
     linkage[:, 2] = -tree.similarity
     steps = squareform(hierarchy.cophenet(linkage).astype(np.float32))
-    return ops.to_device(steps) + _TIE_BREAK * sample.distances
+    return ops.to_device(steps) + _TIE_BREAK * leaves.distances
 
 
-VIEWS: dict[str, Callable[[Sample], Array]] = {
-    "euclidean": lambda sample: sample.distances,
-    "root": lambda sample: backend.active().xp.sqrt(sample.distances),
+VIEWS: dict[str, Callable[[Leaves], Array]] = {
+    "euclidean": lambda leaves: leaves.distances,
+    "root": lambda leaves: backend.active().xp.sqrt(leaves.distances),
     "local": _local,
     "path": _path,
 }
@@ -72,25 +72,25 @@ def _parts(name: Any) -> tuple[str, str]:
     return rule, view or "euclidean"
 
 
-def grow_trees(sample: Sample, members: list[str]) -> list[Dendrogram]:
+def grow_trees(leaves: Leaves, members: list[str]) -> list[Tree]:
     """A tree over the sample's points for each member. Copies of a row all count."""
     parts = [_parts(name) for name in members]
-    trees: dict[tuple[str, str], Dendrogram] = {}
+    trees: dict[tuple[str, str], Tree] = {}
     for view in dict.fromkeys(view for _, view in parts):
-        link = partial(_link, VIEWS[view](sample), sample.counts)
+        link = partial(_link, VIEWS[view](leaves), leaves.counts)
         rules = [rule for rule in RULES if (rule, view) in parts]
-        grown = backend.active().side_by_side(link, rules, 4.0 * sample.n_points**2)
+        grown = backend.active().side_by_side(link, rules, 4.0 * leaves.n_points**2)
         trees |= {(rule, view): tree for rule, tree in zip(rules, grown, strict=True)}
     return [trees[part] for part in parts]
 
 
-def _link(distances: Array, counts: np.ndarray, rule: str) -> Dendrogram:
+def _link(distances: Array, counts: np.ndarray, rule: str) -> Tree:
     if rule == "centroid":
         return _link_centroids(distances, counts)
-    return Dendrogram.from_scipy(link_by_distance(distances, counts, rule).to_scipy())
+    return link_by_distance(distances, counts, rule)
 
 
-def _link_centroids(distances: Array, counts: np.ndarray) -> Dendrogram:
+def _link_centroids(distances: Array, counts: np.ndarray) -> Tree:
     """A centroid can be nearer than either side was, which the back ends' methods rule out.
 
     SciPy takes no weights, so it is given every copy of each point.
@@ -99,5 +99,7 @@ def _link_centroids(distances: Array, counts: np.ndarray) -> Dendrogram:
     if counts.max() > 1:
         copies = np.repeat(np.arange(len(counts)), counts)
         distances = distances[np.ix_(copies, copies)]
-    tree = Dendrogram.from_scipy(hierarchy.linkage(squareform(distances, checks=False), "centroid"))
-    return tree.restricted(offsets_of(counts)[:-1])[0]
+    tree = Tree.from_scipy(hierarchy.linkage(squareform(distances, checks=False), "centroid"))
+    first_copies = np.full(tree.n_leaves, -1)
+    first_copies[offsets_of(counts)[:-1]] = 0
+    return tree.restricted(first_copies)

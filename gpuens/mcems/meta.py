@@ -5,11 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuens import backend
+from gpuens.backend.indexing import spare_items
 from gpuens.backend.memory import require_memory
-from gpuens.mcems.dendrogram import Dendrogram
 from gpuens.mcems.primary import cluster_similarity, point_similarity, primary_clusters
 from gpuens.solvers.linkage import Tree, agglomerate
 
+# This is far below the least similarity that the exact sums can hold.
 _TIE_BREAK = 1e-20
 
 
@@ -28,9 +29,7 @@ class Assignment(NamedTuple):
 class MetaClusters:
     """The tree over the primary clusters."""
 
-    def __init__(
-        self, trees: list[Dendrogram], blocks: np.ndarray, beta: float, linkage: str
-    ) -> None:
+    def __init__(self, trees: list[Tree], blocks: np.ndarray, beta: float, linkage: str) -> None:
         n = blocks.shape[1]
         self._clusters = clusters = primary_clusters(trees, blocks)
         require_memory(
@@ -46,8 +45,9 @@ class MetaClusters:
             ties = cluster_similarity(clusters, point_similarity(trees, blocks, 2 ** (-10 / n)))
             ties *= _TIE_BREAK
             between += ties
-        tree = agglomerate(between, backend.active().xp.ones(len(clusters), np.int64), linkage)
-        self._tree, self._levels = Dendrogram.from_scipy(tree.to_scipy()), tree.similarity
+        self._tree = agglomerate(
+            between, backend.active().xp.ones(len(clusters), np.int64), linkage
+        )
 
     def affinities(self, groups: np.ndarray) -> np.ndarray:
         """Meta-clusters by points: the mean, over the clusters, of the point's mean f to each."""
@@ -57,7 +57,7 @@ class MetaClusters:
 
     def assign_at(self, threshold: float) -> Assignment:
         """The paper's rule: merge while the similarity is at least the threshold."""
-        groups = self._tree.cut(1 + int((self._levels < threshold).sum()))
+        groups = self._tree.cut(1 + int((self._tree.similarity < threshold).sum()))
         return Assignment(groups, self.affinities(groups).argmax(axis=0))
 
     def assign(self, n_clusters: int) -> Assignment:
@@ -74,10 +74,7 @@ class MetaClusters:
         affinities[np.argsort(-wins, kind="stable")[n_clusters:]] = -np.inf
         winners = affinities.argmax(axis=0)
         # Meta-clusters that win a point can run out when K nears the number of points.
-        for point in np.argsort(affinities.max(axis=0), kind="stable") if lacking > 0 else ():
-            if lacking and wins[winners[point]] > 1:
-                wins[winners[point]] -= 1
-                winners[point], lacking = -1, lacking - 1
+        winners[spare_items(winners, affinities.max(axis=0), max(lacking, 0))] = -1
         return Assignment(groups, winners)
 
     def point_tree(self, assignment: Assignment) -> Tree:
@@ -90,6 +87,5 @@ class MetaClusters:
             points = self._clusters.points(cluster)
             homes[points[winners[points] == groups[cluster]]] = cluster
         used = np.unique(homes[homes >= 0])
-        tree, merges = self._tree.restricted(used)
-        among_homes = Tree(tree.order[tree.starts], tree.order[tree.splits], self._levels[merges])
+        among_homes = self._tree.restricted(np.where(np.isin(np.arange(len(groups)), used), 0, -1))
         return among_homes.expanded(np.where(homes >= 0, np.searchsorted(used, homes), -1))

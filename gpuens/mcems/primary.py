@@ -11,11 +11,11 @@ from gpuens.backend import Array
 from gpuens.backend.blocks import map_row_chunks, row_chunks
 from gpuens.backend.indexing import offsets_of
 from gpuens.mcems.blocks import within_blocks
-from gpuens.mcems.dendrogram import Dendrogram
+from gpuens.solvers.linkage import Runs, Tree
 
 # Gains are whole multiples of this, so their running sums are exact and end where they began.
 _GAIN_GRID = 2.0**-36
-# So is f before it is summed over clusters, which makes the sums exact and symmetric.
+# f is rounded to this before it is summed over clusters, which keeps the sums exact.
 _SIMILARITY_GRID = 2.0**-30
 
 
@@ -53,23 +53,23 @@ class PrimaryClusters:
         return total
 
 
-def primary_clusters(trees: list[Dendrogram], blocks: np.ndarray) -> PrimaryClusters:
+def primary_clusters(trees: list[Tree], blocks: np.ndarray) -> PrimaryClusters:
     """The distinct merge nodes within blocks, and the blocks of one point, which have no node."""
-    in_order = [own[tree.order] for tree, own in zip(trees, blocks, strict=True)]
+    in_order = [own[tree.runs.order] for tree, own in zip(trees, blocks, strict=True)]
     lone = np.flatnonzero(np.bincount(blocks.ravel())[in_order[0]] == len(trees))
     parts = [(np.zeros_like(lone), lone, lone + 1, in_order[0][lone])]
     counted = [within_blocks(tree, own) for tree, own in zip(trees, blocks, strict=True)]
     for index, tree in enumerate(trees):
         fresh = counted[index].copy()
         for earlier in range(index):
-            fresh &= ~_also_in(tree, trees[earlier], counted[earlier])
-        starts, stops = tree.starts[fresh], tree.stops[fresh]
+            fresh &= ~_also_in(tree.runs, trees[earlier].runs, counted[earlier])
+        starts, stops = tree.runs.starts[fresh], tree.runs.stops[fresh]
         parts.append((np.full_like(starts, index), starts, stops, in_order[index][starts]))
-    orders = np.stack([tree.order for tree in trees])
+    orders = np.stack([tree.runs.order for tree in trees])
     return PrimaryClusters(orders, *map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _also_in(tree: Dendrogram, other: Dendrogram, among: np.ndarray) -> np.ndarray:
+def _also_in(tree: Runs, other: Runs, among: np.ndarray) -> np.ndarray:
     """Which nodes are also among some nodes of the other tree.
 
     Of all sets of s places, only consecutive ones reach the least possible variance.
@@ -90,19 +90,19 @@ def _also_in(tree: Dendrogram, other: Dendrogram, among: np.ndarray) -> np.ndarr
     return consecutive & np.isin(starts * n + sizes, theirs)
 
 
-def point_similarity(trees: list[Dendrogram], blocks: np.ndarray, beta: float) -> Array:
+def point_similarity(trees: list[Tree], blocks: np.ndarray, beta: float) -> Array:
     """f(i, j) = Σ β^|c| over the nodes c that hold both, over the largest; f(i, i) = 1."""
     ops = backend.active()
     xp = ops.xp
-    n = len(trees[0].order)
+    n = trees[0].n_leaves
     similarity = xp.zeros((n, n), np.float32)
     for tree, own in zip(trees, blocks, strict=True):
-        gains = np.round(beta ** (tree.stops - tree.starts - 2.0) / _GAIN_GRID)
-        gains *= within_blocks(tree, own)
-        steps = np.bincount(tree.starts, gains, n) - np.bincount(tree.stops - 1, gains, n)
+        order, starts, _, stops = tree.runs
+        gains = np.round(beta ** (stops - starts - 2.0) / _GAIN_GRID) * within_blocks(tree, own)
+        steps = np.bincount(starts, gains, n) - np.bincount(stops - 1, gains, n)
         # Two leaves share the nodes that span every gap between them: the least spanned gap's.
         gaps = shared = np.cumsum(steps)[:-1]
-        order = ops.to_device(tree.order)
+        order = ops.to_device(order)
         for distance in range(1, n):
             shared = np.minimum(shared[: n - distance], gaps[distance - 1 :])
             if not shared.any():

@@ -88,7 +88,7 @@ def principal_plane(X: Array) -> tuple[np.ndarray, np.ndarray]:
     return scores / axes.frame.scale, scores.var(axis=0) / (total or 1)
 
 
-class Crown(NamedTuple):
+class TruncatedTree(NamedTuple):
     """The top of a tree. Its leaves are subtrees, numbered from left to right."""
 
     leaf_of: np.ndarray
@@ -101,7 +101,7 @@ class Crown(NamedTuple):
     """The label that all leaves under each branch share, or -1."""
 
 
-def crown(tree: np.ndarray, labels: np.ndarray, max_leaves: int) -> Crown:
+def truncate(tree: np.ndarray, labels: np.ndarray, max_leaves: int) -> TruncatedTree:
     """The last merges of a tree in SciPy's format, without recursion.
 
     Unlabelled samples that join last, one by one, are left out: they would take every leaf.
@@ -141,6 +141,6 @@ def crown(tree: np.ndarray, labels: np.ndarray, max_leaves: int) -> Crown:
             branches.append([(x, y), (x, height), (middle, height)])
             branch_labels.append(label)
         nodes[n + merge] = middle, height, left[2] if left[2] == right[2] else -1
-    return Crown(
+    return TruncatedTree(
         leaf_of, leaf_labels, np.reshape(branches, (-1, 3, 2)), np.array(branch_labels, np.int64)
     )

@@ -49,7 +49,7 @@ def dendrogram(
         tree = average_linkage(source.ensemble, 1, 0).linkage
         title += ", on an average-linkage tree"
     assert tree is not None
-    top = layout.crown(tree, labels, max(limit, int(labels.max()) + 1))
+    top = layout.truncate(tree, labels, max(limit, int(labels.max()) + 1))
     shown = np.flatnonzero(top.leaf_of >= 0)
     _, firsts, sizes = np.unique(top.leaf_of[shown], return_index=True, return_counts=True)
     places = np.arange(len(sizes))

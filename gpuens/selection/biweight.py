@@ -8,7 +8,9 @@ from gpuens.ensemble.table import LabelTable
 from gpuens.selection.pool import best_first
 from gpuens.selection.quality import Scatter, compactness
 
+# Float32 cannot show a smaller share of the variance.
 _LOWEST_VARIANCE = 1e-6
+# Diversity can reorder members of like quality, but cannot lift a poor one over a good one.
 _DIVERSITY_BONUS = 0.5
 
 

@@ -15,6 +15,7 @@ SELECTORS: dict[str, Callable[[Pool, int], np.ndarray]] = {
     "mrmr": mrmr,
     "disr": disr,
 }
+# A perfect member costs nothing, and needs a finite log.
 _LOWEST_COST = 1e-4
 
 
@@ -29,7 +30,7 @@ def member_weights(costs: np.ndarray, n_labels: np.ndarray) -> np.ndarray:
     return 1 / (1 + np.exp(log_costs - slope * log_k))
 
 
-def vote(subsets: list[np.ndarray], weights: np.ndarray) -> np.ndarray:
+def nomination_scores(subsets: list[np.ndarray], weights: np.ndarray) -> np.ndarray:
     """Σ over the subsets that hold a member of the subset's weight times the member's."""
     subset_weights = np.array([weights[subset].mean() for subset in subsets])
     votes = np.zeros(len(weights))
@@ -41,4 +42,4 @@ def vote(subsets: list[np.ndarray], weights: np.ndarray) -> np.ndarray:
 def hybrid(pool: Pool, costs: np.ndarray, count: int) -> np.ndarray:
     subsets = [selector(pool, count) for selector in SELECTORS.values()]
     weights = pool.coverage * member_weights(costs, pool.table.n_labels)
-    return best_first(vote(subsets, weights), count)
+    return best_first(nomination_scores(subsets, weights), count)

@@ -10,8 +10,10 @@ from gpuens.backend import Array
 from gpuens.backend.indexing import number_by_appearance
 from gpuens.consensus.solution import Solution
 from gpuens.ensemble import Ensemble
+from gpuens.ensemble.canonical import renamed_by_appearance
 from gpuens.ensemble.table import LabelTable
 
+# It takes linear time, and weighs all members alike, so it does not prejudge them.
 _PRELIMINARY_METHOD = "hbgf"
 _SCORE_DIGITS = 9
 
@@ -27,9 +29,9 @@ class Pool:
         self._solution = Solution(ensemble, _PRELIMINARY_METHOD, {}, self._seed)
         distinct, self.row_of = self._solution.table, self._solution.row_of
         firsts = number_by_appearance(self.row_of, distinct.n_rows)[1]
-        self.table = ensemble.table.whole().take_rows(firsts, distinct.weights)
-        for member, n_labels in enumerate(self.table.n_labels.tolist()):
-            self.table.labels[member] = number_by_appearance(self.table.labels[member], n_labels)[0]
+        self.table = renamed_by_appearance(
+            ensemble.table.whole().take_rows(firsts, distinct.weights)
+        )
         # One class would tell no member from another.
         self.n_classes = min(max(n_clusters, 2), distinct.n_rows)
 

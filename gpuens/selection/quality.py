@@ -10,6 +10,7 @@ from gpuens.backend.blocks import row_chunks
 from gpuens.ensemble.contingency import nonzero_cells
 from gpuens.ensemble.table import LabelTable
 from gpuens.selection.pool import Pool
+from gpuens.solvers.criteria import moments_of, within_scatter
 from gpuens.solvers.frame import Frame
 
 
@@ -36,20 +37,15 @@ def explained_squares(table: LabelTable, sums: Array, masses: Array) -> np.ndarr
 
 def data_scatter(table: LabelTable, points: Array) -> Scatter:
     """The scatter of float32 points near the origin, one for each row of the table."""
-    ops = backend.active()
-    xp = ops.xp
-    sizes = ops.to_host(table.cluster_sizes)
     weights = table.row_weights.astype(np.float32)[:, None]
-    squares, of_centres = xp.zeros((table.n_rows, 1)), np.zeros(table.n_clusters)
-    between = np.zeros(table.n_members)
-    for columns in row_chunks(points.shape[1], table.n_rows + table.n_clusters, min_rows=16):
-        weighted = points[:, columns] * weights
-        squares += (weighted * points[:, columns]).sum(axis=1, keepdims=True, dtype=np.float64)
-        sums = table.sum_over_rows(weighted)
-        of_centres += ops.to_host(xp.square(sums).sum(axis=1)) / sizes
-        between += explained_squares(table, sums, table.cluster_sizes)
-    within = table.per_member(ops.to_host(table.sum_over_rows(squares))[:, 0] - of_centres)
-    return Scatter(np.maximum(within, 0), between, table.per_member(sizes), table.n_labels)
+    within, between = np.zeros((2, table.n_members))
+    # Sums of squares add up over the columns. A block of 14 has 16 moments, which fill a vector.
+    for columns in row_chunks(points.shape[1], table.n_rows + table.n_clusters, min_rows=14):
+        sums = table.sum_over_rows(moments_of(points[:, columns]) * weights)
+        within += within_scatter(table, sums)
+        between += explained_squares(table, sums[:, 2:], table.cluster_sizes)
+    n_samples = table.per_member(table.cluster_sizes)
+    return Scatter(np.maximum(within, 0), between, n_samples, table.n_labels)
 
 
 def label_scatter(table: LabelTable) -> Scatter:
@@ -67,7 +63,7 @@ def label_scatter(table: LabelTable) -> Scatter:
 
 
 def scatter_of(pool: Pool, X: Array | None) -> Scatter:
-    """On the data if there is any, else on the labels."""
+    """The scatter on the data if there is any, else on the labels."""
     if X is None:
         return label_scatter(pool.table)
     samples = pool.labelled_samples

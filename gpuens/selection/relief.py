@@ -6,6 +6,7 @@ from gpuens import backend
 from gpuens.backend import Array
 from gpuens.selection.pool import Pool
 
+# The search compares all pairs, and a mean over this many samples is steady enough to rank by.
 MAX_SAMPLES = 2048
 
 

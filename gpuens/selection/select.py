@@ -1,7 +1,7 @@
 """From an ensemble to its best members."""
 
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, Literal, get_args
 
 import numpy as np
 
@@ -20,8 +20,9 @@ from gpuens.selection.pool import Pool
 from gpuens.selection.quality import compactness, scatter_of, separation
 from gpuens.solvers.space import Space
 
-METHODS = ("hybrid", *SELECTORS, "biweight")
-CRITERIA = ("auto", "compactness", "separation")
+Selection = Literal["hybrid", "spec", "relief", "mrmr", "disr", "biweight"]
+Criterion = Literal["auto", "compactness", "separation"]
+METHODS, CRITERIA = get_args(Selection), get_args(Criterion)
 
 
 def check_selection(method: Any, keep: Any, n_members: int) -> int:
@@ -43,9 +44,9 @@ def select(
     n_clusters: int,
     *,
     X: Any = None,
-    method: str = "hybrid",
+    method: Selection = "hybrid",
     keep: float = 0.3,
-    criterion: str = "auto",
+    criterion: Criterion = "auto",
     random_state: Any = None,
 ) -> np.ndarray:
     """The indices of the members worth fusing, best first.
@@ -70,6 +71,11 @@ def select(
         How ``"hybrid"`` weighs a member. Compactness needs X. ``"auto"`` is compactness if X is
         given, else separation.
     random_state : int, NumPy generator or None
+
+    Returns
+    -------
+    ndarray of int
+        The kept members' places in the ensemble, best first, as `Ensemble.subset` takes them.
 
     Examples
     --------

@@ -7,14 +7,14 @@ import numpy as np
 from gpuens import backend
 from gpuens.backend import Array
 from gpuens.backend.blocks import row_chunks
+from gpuens.backend.indexing import number_by_appearance
 
 
 def distinct_keys(keys: Iterable[bytes] | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each key's number in order of first appearance, and where each number first appears."""
     keys = keys if isinstance(keys, np.ndarray) else np.array(list(keys))
-    _, firsts, groups = np.unique(keys, return_index=True, return_inverse=True)
-    order = np.argsort(firsts)
-    return np.argsort(order)[groups], firsts[order]
+    distinct, groups = np.unique(keys, return_inverse=True)
+    return number_by_appearance(groups, len(distinct))
 
 
 def distinct_points(points: Array) -> tuple[np.ndarray, np.ndarray]:

@@ -20,8 +20,8 @@ _ROUNDS = 5
 _MAX_DEGREE = 100
 _GROWTH = 6.0  # a round favours the top of the spectrum by e⁶, which float32 can still resolve
 _SPARE_COLUMNS = 4
-# Added to each degree, in units of the mean, so that a near-isolated point claims no eigenvector.
-_LEAK = 1e-4
+# This share of the mean is added to each degree, so a near-isolated point claims no eigenvector.
+_REGULARISATION = 1e-4
 
 
 def draw_start(n: int, count: int, rng: np.random.Generator) -> np.ndarray | None:
@@ -41,7 +41,7 @@ def embed_graph(graph: Graph, count: int, start: np.ndarray | None) -> Array:
     n, pattern = len(graph.row_starts) - 1, (graph.row_starts, graph.columns)
     ones = xp.ones((n, SPARSE_COLUMNS), np.float32)
     degrees = ops.sparse_product((*pattern, graph.weights), ones, None)[:, 0]
-    scale = 1 / xp.sqrt(degrees + _LEAK * degrees.mean())
+    scale = 1 / xp.sqrt(degrees + _REGULARISATION * degrees.mean())
     weights = graph.weights * scale[graph.rows] * scale[graph.columns]
     if start is None:
         dense = xp.zeros((n, n))

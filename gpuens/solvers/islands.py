@@ -11,7 +11,8 @@ from gpuens.backend import Array
 from gpuens.solvers.linkage import Tree
 from gpuens.solvers.neighbour_graphs import Graph
 
-_SHORE_POINTS = 1500
+# The gaps between components are measured among about this many points, in pairs.
+_N_PROBES = 1500
 
 
 def components(graph: csr_array) -> np.ndarray:
@@ -31,7 +32,7 @@ def group_islands(graph: Graph, points: Array, ks: np.ndarray) -> dict[int, np.n
     if count <= ks.min():
         return {}
     firsts = np.unique(island_of, return_index=True)[1]
-    shore = np.concatenate([firsts, np.arange(0, len(points), -(-len(points) // _SHORE_POINTS))])
-    gaps = pdist(ops.to_host(points[shore])) * (pdist(island_of[shore, None]) > 0)
+    probes = np.concatenate([firsts, np.arange(0, len(points), -(-len(points) // _N_PROBES))])
+    gaps = pdist(ops.to_host(points[probes])) * (pdist(island_of[probes, None]) > 0)
     tree = Tree.from_scipy(linkage(gaps, "single"))
     return {k: tree.cut(k)[island_of] for k in set(ks.tolist()) if k < count}

@@ -1,13 +1,25 @@
 """Hierarchical clustering of a similarity matrix, and cutting the tree."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
-import scipy.sparse
-from scipy.sparse.csgraph import connected_components
 
 from gpuens import backend
 from gpuens.backend import Array
+
+
+class Runs(NamedTuple):
+    """A tree as runs of its leaves, so that a sum over a node is a difference of prefix sums.
+
+    The node made by merge v holds ``order[starts[v]:stops[v]]``, and divides at ``splits[v]``.
+    """
+
+    order: np.ndarray
+    starts: np.ndarray
+    splits: np.ndarray
+    stops: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,11 +42,44 @@ class Tree:
     def n_leaves(self) -> int:
         return len(self.left) + 1
 
+    @cached_property
+    def runs(self) -> Runs:
+        from gpuens.backend.cpu.trees import place_nodes  # Numba is slow to import
+
+        n, matrix = self.n_leaves, self.to_scipy()
+        starts = np.zeros(2 * n - 1, np.int64)
+        place_nodes(matrix, starts)
+        rights, sizes = matrix[:, [1, 3]].astype(np.int64).T
+        return Runs(np.argsort(starts[:n]), starts[n:], starts[rights], starts[n:] + sizes)
+
     def cut(self, n_clusters: int) -> np.ndarray:
-        """Labels after the first merges. Counting them gives exactly that many, ties or not."""
-        n, merges = self.n_leaves, max(0, self.n_leaves - n_clusters)
-        edges = np.ones(merges, bool), (self.left[:merges], self.right[:merges])
-        return connected_components(scipy.sparse.coo_array(edges, (n, n)), directed=False)[1]
+        """Labels with the last merges undone: exactly that many, if there are as many leaves.
+
+        Clusters are numbered by their lowest leaves.
+        """
+        order, _, splits, _ = self.runs
+        bounds = np.sort(np.concatenate([[0, len(order)], splits[::-1][: n_clusters - 1]]))
+        numbers = np.minimum.reduceat(order, bounds[:-1]).argsort().argsort()
+        labels = np.empty(len(order), np.int32)
+        labels[order] = numbers.repeat(bounds[1:] - bounds[:-1])
+        return labels
+
+    def restricted(self, groups: np.ndarray) -> "Tree":
+        """The tree that each group of leaves spans. The groups then join, in the last merges.
+
+        Leaves in group -1 are dropped, and the numbering closes up.
+        """
+        order, _, splits, _ = self.runs
+        places = np.argsort(groups[order], kind="stable")[np.count_nonzero(groups < 0) :]
+        leaves, last = order[places], len(splits) - 1
+        # Two leaves meet at the latest of the merges that divide at a place between them.
+        merge_after = np.zeros(self.n_leaves, np.int64)
+        merge_after[splits - 1] = np.arange(len(splits))
+        meetings = np.maximum.reduceat(merge_after, places)[:-1]
+        meetings[np.diff(groups[leaves]) != 0] = last + 1
+        turns, numbers = np.argsort(meetings, kind="stable"), np.cumsum(groups >= 0) - 1
+        similarity = self.similarity[np.minimum(meetings[turns], last)]
+        return Tree(numbers[leaves[turns]], numbers[leaves[turns + 1]], similarity)
 
     def expanded(self, leaf_of: np.ndarray) -> "Tree":
         """The tree over items that leaves stand for. A leaf's items join first, at similarity 1.

@@ -119,7 +119,7 @@ def iterate(
             advance(len(going) - len(running))
 
     with progress("k-means", len(sizes), "runs") as advance:
-        ops.side_by_side(run, assigner.teams(), np.inf)
+        ops.side_by_side(run, assigner.member_groups(), np.inf)
     if unsettled.any():
         assigner.label(centres, np.flatnonzero(unsettled))
     return assigner, centres, n_iter

@@ -6,7 +6,15 @@ from gpuens import backend
 from gpuens.backend import Array
 from gpuens.solvers.eigen import leading_eigenvectors
 
+# Past this side, an iteration for the leading axes is cheaper than a whole decomposition.
 _MAX_COVARIANCE = 512
+
+
+def singular_pairs(matrix: Array) -> tuple[Array, Array]:
+    """Singular values, falling, and right singular vectors, in float64 from the Gram matrix."""
+    ops = backend.active()
+    values, vectors = ops.eigh((matrix.T @ matrix).astype(np.float64, copy=False))
+    return ops.xp.sqrt(ops.xp.maximum(values[::-1], 0)), vectors[:, ::-1]
 
 
 def principal_axes(points: Array, count: int, rng: np.random.Generator) -> tuple[Array, np.ndarray]:
@@ -21,9 +29,8 @@ def principal_axes(points: Array, count: int, rng: np.random.Generator) -> tuple
             lambda block: centred.T @ (centred @ block), d, min(count, d), rng
         )
     else:
-        gram = centred.T @ centred if d <= n else centred @ centred.T
-        shares, axes = ops.eigh(gram.astype(np.float64))
-        shares, axes = shares[::-1][:count], axes[:, ::-1][:, :count].astype(np.float32)
+        lengths, axes = singular_pairs(centred if d <= n else centred.T)
+        shares, axes = lengths[:count] ** 2, axes[:, :count].astype(np.float32)
         if d > n:
             axes = centred.T @ axes * xp.where(shares > 1e-7, xp.maximum(shares, 1e-7) ** -0.5, 0)
     return axes.astype(np.float32), ops.to_host(shares)

@@ -10,9 +10,9 @@ from gpuens import backend
 from gpuens.backend import Array
 from gpuens.backend.blocks import map_row_chunks, row_chunks
 from gpuens.inputs.features import check_data, check_sparse
-from gpuens.inputs.sparse import SPARSE_AXES, leading_axes, project
 from gpuens.solvers.frame import Frame
 from gpuens.solvers.neighbours import nearest_neighbours
+from gpuens.solvers.sparse_projection import SPARSE_AXES, leading_axes, project
 from gpuens.storage import stored_as
 
 # Each search indexes its landmarks anew, and it takes this many queries to repay that.

@@ -1,10 +1,13 @@
-"""The farthest-first traversal of Gonzalez (1985), in batches."""
+"""Picking the rows that lie farthest from all picked so far (Gonzalez 1985)."""
+
+from collections.abc import Callable
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
 from gpuens import backend
 from gpuens.backend import Array
+from gpuens.backend.indexing import array_module
 from gpuens.solvers.neighbours import nearest_neighbours
 
 # A larger pool gives more picks for each pass over the data, and makes each pick dearer.
@@ -45,7 +48,8 @@ def farthest_first(points: Array, squares: Array, count: int, floor: float = 0.0
             order = np.argpartition(-squares, _POOL)
             pool, left_out = np.sort(order[:_POOL]), squares[order[_POOL]]
         candidates = ops.to_host(points[ops.to_device(pool)]).astype(np.float64)
-        remaining, batch = squares[pool], []
+        remaining = squares[pool]
+        batch: list[int] = []
         while len(picks) + len(batch) < count:
             best = remaining.argmax()
             if remaining[best] < left_out or remaining[best] <= floor:
@@ -60,3 +64,25 @@ def farthest_first(points: Array, squares: Array, count: int, floor: float = 0.0
         chosen = points[ops.to_device(np.array(batch))]
         squares = np.minimum(squares, squares_to_nearest(chosen, points))
     return np.array(picks, np.int64)
+
+
+def add_farthest(
+    rows: Array,
+    search: Callable[[Array], tuple[Array, Array]],
+    pick: Callable[[Array], Array],
+    n_rounds: int = 1,
+) -> tuple[Array, Array]:
+    """Representatives drawn at random, then the rows that they serve worst; and each row's nearest.
+
+    The far rows are where a small cluster that the draw missed will be. ``search`` gives every
+    row's nearest among some rows, and how far it is. ``pick`` chooses rows from those distances.
+    """
+    xp = array_module(rows)
+    nearest, distances = search(rows)
+    for _ in range(n_rounds):
+        extra = pick(distances)
+        if len(extra):
+            candidates, closer = search(extra)
+            nearest = xp.where(closer < distances, candidates + len(rows), nearest)
+            distances, rows = xp.minimum(distances, closer), xp.concatenate([rows, extra])
+    return rows, nearest

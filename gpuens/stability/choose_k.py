@@ -1,10 +1,11 @@
 """From data to a number of clusters."""
 
 import math
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, Literal
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
 from gpuens import backend
 from gpuens.backend import Array
@@ -14,30 +15,21 @@ from gpuens.generation.registry import check_base
 from gpuens.inputs.arguments import check_count, check_number, check_random_state
 from gpuens.progress import progress
 from gpuens.solvers.space import Space
-from gpuens.stability import pairs
+from gpuens.stability import pairs, tuning
+from gpuens.stability.misfit import Misfit, cut_of, scatter_of
 from gpuens.stability.reference import PrincipalAxes
 from gpuens.stability.resampling import Resampler
 from gpuens.stability.result import KChoice
 from gpuens.stability.verdict import Evidence
-from gpuens.stability.yardsticks import Yardstick, cut_of, scatter_of
-
-_MAX_FIT_ROWS = 10_000
-_FIT_ROWS_PER_CLUSTER = 50
-_MIN_KMEANS_AXES = 12
-_MIN_OTHER_AXES = 50
-# How many references of each kind there are after each round.
-_ROUNDS = (5, 10, 20)
-_REFERENCE_PAIR_ROWS = 256
-# A reference gets only enough subsamples for a pair to meet this often. A pair on one of PAC's
-# bounds then shows a disagreement half of the time, so PAC comes out about as with many.
-_REFERENCE_MEETINGS = 6.4
 
 
 def choose_k(
     X: Any,
-    k_values: Any,
+    k_values: Iterable[int],
     *,
-    base: Any = "kmeans",
+    base: Literal["kmeans", "spectral", "agglomerative", "auto"]
+    | BaseEstimator
+    | Sequence[Any] = "kmeans",
     n_resamples: int = 50,
     sample_fraction: float = 0.8,
     random_state: Any = None,
@@ -67,6 +59,11 @@ def choose_k(
         The share of rows in each.
     random_state : int, NumPy generator or None
 
+    Returns
+    -------
+    KChoice
+        ``best_k``, which is 1 if there are no clusters; the figures for each k; and ``labels(k)``.
+
     Examples
     --------
     >>> from sklearn.datasets import make_blobs
@@ -89,16 +86,18 @@ def choose_k(
     )
 
     ops = backend.active()
-    fit_rows = _some_rows(n, max(_MAX_FIT_ROWS, int(_FIT_ROWS_PER_CLUSTER * ks[-1] / share)), rng)
+    fit_rows = _some_rows(
+        n, max(tuning.MAX_FIT_ROWS, int(tuning.FIT_ROWS_PER_CLUSTER * ks[-1] / share)), rng
+    )
     fitted = ops.to_device(fit_rows)
     paired = ops.to_device(fit_rows[_some_rows(len(fit_rows), pairs.MAX_PAIR_ROWS, rng)])
     axes = PrincipalAxes.of(X, fitted, _n_axes(base, int(ks[-1]), d), rng)
-    misfit_of = _yardstick(base, axes.project(X[fitted]))
+    misfit_of = _misfit_for(base, axes.project(X[fitted]))
     if isinstance(base, str) and len(axes.lengths) < d:
         X = axes.project(X)
 
-    per_reference = min(n_resamples, math.ceil(_REFERENCE_MEETINGS / share**2 - 1e-9))
-    n_runs = len(ks) * (n_resamples + 2 * _ROUNDS[-1] * per_reference)
+    per_reference = min(n_resamples, math.ceil(tuning.REFERENCE_MEETINGS / share**2 - 1e-9))
+    n_runs = len(ks) * (n_resamples + 2 * tuning.ROUNDS[-1] * per_reference)
     members, cdfs, areas, misfits = {}, [], [], []
     with progress("Choosing k", n_runs, "runs") as advance:
         resampler = Resampler(base, ks, share, advance)
@@ -115,7 +114,7 @@ def choose_k(
                 ks, n_resamples, pac, null_pacs, np.array(misfits), gaussian, uniform
             )
             if not evidence.in_doubt:
-                advance(2 * (_ROUNDS[-1] - len(null_pacs)) * per_reference * len(ks))
+                advance(2 * (tuning.ROUNDS[-1] - len(null_pacs)) * per_reference * len(ks))
                 break
 
     columns = {
@@ -136,19 +135,19 @@ def _references(
     resampler: Resampler, axes: PrincipalAxes, n_resamples: int, rng: np.random.Generator
 ) -> Iterator[np.ndarray]:
     """After each round: the Gaussian references' PAC and misfit, and the uniform ones' misfit."""
-    paired = backend.active().xp.arange(min(axes.n_rows, _REFERENCE_PAIR_ROWS))
+    paired = backend.active().xp.arange(min(axes.n_rows, tuning.REFERENCE_PAIR_ROWS))
     figures: list[list[float]] = [[], [], []]
     pacs, gaussian, uniform = figures
-    for count in range(1, _ROUNDS[-1] + 1):
+    for count in range(1, tuning.ROUNDS[-1] + 1):
         for misfits in gaussian, uniform:
             cloud = axes.draw(rng, uniform=misfits is uniform)
-            misfit_of = _yardstick(resampler.base, cloud)
+            misfit_of = _misfit_for(resampler.base, cloud)
             X = cloud if isinstance(resampler.base, str) else axes.restore(cloud)
             for table in resampler.tables(X, n_resamples, None, rng):
                 misfits.append(misfit_of(table))
                 if misfits is gaussian:
                     pacs.append(pairs.ambiguous_share(table.take_rows(paired)))
-        if count in _ROUNDS:
+        if count in tuning.ROUNDS:
             yield np.reshape(figures, (3, count, -1))
 
 
@@ -156,7 +155,7 @@ def _is_kmeans(base: Any) -> bool:
     return isinstance(base, str) and base == "kmeans"
 
 
-def _yardstick(base: Any, points: Array) -> Yardstick:
+def _misfit_for(base: Any, points: Array) -> Misfit:
     return scatter_of(points) if _is_kmeans(base) else cut_of(points)
 
 
@@ -167,7 +166,7 @@ def _n_axes(base: Any, highest_k: int, n_features: int) -> int:
     """
     if not isinstance(base, str):
         return n_features
-    return max(highest_k + 2, _MIN_KMEANS_AXES if _is_kmeans(base) else _MIN_OTHER_AXES)
+    return max(highest_k + 2, tuning.MIN_KMEANS_AXES if _is_kmeans(base) else tuning.MIN_OTHER_AXES)
 
 
 def _narrowest(n_labels: Any) -> np.dtype:

@@ -12,7 +12,7 @@ MAX_PAIR_ROWS = 2_000
 CDF_STEPS = 100
 AMBIGUOUS = (0.1, 0.9)
 _BLOCK_ROWS = 128
-# Keeps a share that is exactly on a step, such as 9/10, from rounding into the next one.
+# This keeps a share that is exactly on a step, such as 9/10, from rounding into the next one.
 _SLACK = 1e-6
 
 

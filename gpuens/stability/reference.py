@@ -9,12 +9,12 @@ from gpuens import backend
 from gpuens.backend import Array
 from gpuens.backend.blocks import map_row_chunks
 from gpuens.solvers.frame import Frame
-from gpuens.solvers.projection import principal_axes
+from gpuens.solvers.projection import principal_axes, singular_pairs
 
 
 @dataclass(frozen=True, eq=False)
 class PrincipalAxes:
-    """Of some rows of X, in the coordinates of a `Frame`."""
+    """The principal axes of some rows of X, in the coordinates of a `Frame`."""
 
     frame: Frame
     centre: Array
@@ -27,19 +27,15 @@ class PrincipalAxes:
     @classmethod
     def of(cls, X: Array, rows: Array, max_axes: int, rng: np.random.Generator) -> Self:
         """The leading ``max_axes``, or all that there are."""
-        ops = backend.active()
-        xp = ops.xp
         frame = Frame.around(X, len(X))
         points = frame.enter(X[rows])
         centre = points.mean(axis=0, dtype=np.float64).astype(np.float32)
         points -= centre
         span = principal_axes(points, min(max_axes, len(points) - 1), rng)[0]
         # Once more in float64, for float32 leaves the narrow axes correlated.
-        scores = (points @ span).astype(np.float64)
-        values, turn = ops.eigh(scores.T @ scores)
-        directions = span @ xp.ascontiguousarray(turn[:, ::-1], np.float32)
-        lengths = xp.sqrt(xp.maximum(values[::-1], 0)).astype(np.float32)
-        return cls(frame, centre, directions, lengths, len(points))
+        lengths, turn = singular_pairs((points @ span).astype(np.float64))
+        directions = span @ backend.active().xp.ascontiguousarray(turn, np.float32)
+        return cls(frame, centre, directions, lengths.astype(np.float32), len(points))
 
     def project(self, X: Array) -> Array:
         """The rows' float32 coordinates along the axes."""

@@ -5,23 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import stdtr
 
-SIGNIFICANCE = 0.01
-# Between these p-values, more references could change the answer.
-_IN_DOUBT = (0.001, 0.5)
+from gpuens.stability import tuning
+
 # References can agree to rounding, which is not evidence against data that does the same.
 _LEAST_SPREAD = 1e-4
-_DISCOUNT = 0.75
-# A k is stable if its PAC is at most the first, or at most the second times the references'.
-_LOW_PAC = 0.1
-_SHARE_OF_NULL_PAC = 0.85
-# Fewer subsamples can all agree by luck.
-_RESAMPLES_FOR_UNANIMITY = 20
-_NEARLY_BEST = 0.75
 
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """The last axis is k. References come one a row. Misfits are read off a `Yardstick`."""
+    """In each array the last axis is k, and the references have a row each."""
 
     k_values: np.ndarray
     n_resamples: int
@@ -41,7 +33,7 @@ class Evidence:
 
         PAC falls as 1 / k even on noise, since fewer pairs can share a cluster; k · PAC does not.
         """
-        return np.maximum(self.gap, 0) * np.exp(-_DISCOUNT * self.k_values * self.pac)
+        return np.maximum(self.gap, 0) * np.exp(-tuning.DISCOUNT * self.k_values * self.pac)
 
     @property
     def p_gaussian(self) -> np.ndarray:
@@ -66,23 +58,25 @@ class Evidence:
     def _stable(self) -> np.ndarray:
         """Outliers and heavy tails make clusters that fit well but are as fickle as noise."""
         return self.pac <= np.maximum(
-            _LOW_PAC, _SHARE_OF_NULL_PAC * self.gaussian_pacs.mean(axis=0)
+            tuning.LOW_PAC, tuning.SHARE_OF_NULL_PAC * self.gaussian_pacs.mean(axis=0)
         )
 
     @property
     def in_doubt(self) -> bool:
         leader_p = self.p_gaussian[(self.score * self._stable).argmax()]
-        return any(_IN_DOUBT[0] < p < _IN_DOUBT[1] for p in (self._p_no_clusters, leader_p))
+        return any(
+            tuning.IN_DOUBT[0] < p < tuning.IN_DOUBT[1] for p in (self._p_no_clusters, leader_p)
+        )
 
     @property
     def best_k(self) -> int:
-        eligible = self._stable & (self.p_gaussian <= SIGNIFICANCE)
-        if self._p_no_clusters > SIGNIFICANCE or not eligible.any():
+        eligible = self._stable & (self.p_gaussian <= tuning.SIGNIFICANCE)
+        if self._p_no_clusters > tuning.SIGNIFICANCE or not eligible.any():
             return 1
         scores = np.where(eligible, self.score, -1)
         # Two clusters side by side, far from the rest, add little to the gap. But a cut through one
         # cluster always leaves some pair ambiguous, so a finer k that leaves none is real.
         unanimous = (self.pac == 0) & self.gaussian_pacs.any(axis=0)
-        unanimous &= scores >= _NEARLY_BEST * scores.max()
-        unanimous &= self.n_resamples >= _RESAMPLES_FOR_UNANIMITY
+        unanimous &= scores >= tuning.NEARLY_BEST * scores.max()
+        unanimous &= self.n_resamples >= tuning.RESAMPLES_FOR_UNANIMITY
         return int(self.k_values[unanimous].max(initial=self.k_values[scores.argmax()]))

@@ -1,4 +1,4 @@
-"""Chameleon's neighbour graph, and how specks are attached along it."""
+"""Chameleon's neighbour graph, and how outliers are attached along it."""
 
 import numpy as np
 import pytest
@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from scipy.sparse import csr_array
 
 from gpuens.chameleon.graph import from_features, from_matrix
-from gpuens.chameleon.joining import attach_specks
+from gpuens.chameleon.joining import attach_outliers
 
 
 def test_weights_on_a_line(backend):
@@ -34,12 +34,12 @@ def test_a_similarity_keeps_each_rows_largest_positive_values(backend, sparse, k
     assert_allclose(graph.links.toarray(), similarity * (listed | listed.T))
 
 
-def test_a_chain_of_specks_breaks_at_its_weakest_link():
+def test_a_chain_of_outliers_breaks_at_its_weakest_link():
     graph, _ = from_matrix(csr_array(np.diag([0.9, 0.5, 0.8, 0.2, 0.3], 1)), 2)
-    assert attach_specks(graph, np.array([0, -1, -1, -1, -1, 1])).tolist() == [0, 0, 0, 0, 1, 1]
+    assert attach_outliers(graph, np.array([0, -1, -1, -1, -1, 1])).tolist() == [0, 0, 0, 0, 1, 1]
 
 
 def test_an_island_joins_the_nearest_cluster():
     graph, _ = from_features(np.array([[0.0], [1], [20], [21], [14], [15], [-7], [-8]]), 1)
-    labels = attach_specks(graph, np.array([0, 0, 1, 1, -1, -1, -1, -1]))
+    labels = attach_outliers(graph, np.array([0, 0, 1, 1, -1, -1, -1, -1]))
     assert labels.tolist() == [0, 0, 1, 1, 1, 1, 0, 0]

@@ -112,6 +112,47 @@ def test_a_one_sample_cluster(fast_backend, method):
     assert result.confidence.tolist() == [1] * 5
 
 
+def with_odd_rows(kind, noise):
+    """Six members on three clusters of 300, whose first 20 rows at most are then made odd."""
+    classes = np.repeat([0, 1, 2], 300)
+    rng = np.random.default_rng(0)
+    table = np.where(rng.random((900, 6)) < noise, rng.integers(3, size=(900, 6)), classes[:, None])
+    rows = {
+        "one label": [[-1] * 5 + [7]],
+        "one label in common": [[-1] * 5 + [7]] * 8,
+        "alone everywhere": [[7] * 6],
+        "alone but once": [[7] * 5 + [0]],
+        "a tiny cluster": [[7] * 6] * 3,
+        "many alone": [[7 + row] * 6 for row in range(20)],
+    }[kind]
+    table[: len(rows)] = rows
+    return table, classes
+
+
+@each_method
+@pytest.mark.parametrize("noise", [0, 0.05])
+@pytest.mark.parametrize(
+    "kind",
+    ["one label", "one label in common", "alone everywhere", "alone but once", "a tiny cluster",
+     "many alone"],
+)  # fmt: skip
+def test_a_few_odd_rows_take_no_cluster_from_a_real_one(method, kind, noise):
+    table, classes = with_odd_rows(kind, noise)
+    labels = labels_of(table, 3, method)
+    assert set(labels) == {0, 1, 2}
+    assert adjusted_rand_score(labels[20:], classes[20:]) >= (0.8 if noise else 1)
+
+
+@pytest.mark.parametrize("method", ["auto", "eac"])
+def test_an_odd_row_joins_the_likest_cluster_and_a_real_small_one_stays(backend, method):
+    table = np.tile(np.append(UNEQUAL, [7, 8])[:, None], 6)
+    table[100, :5], table[101, 0], table[:2, 1] = -1, 1, 1
+    result = combine(table, 3, method=method, random_state=0)
+    assert_array_equal(np.delete(result.labels, 100), [*UNEQUAL, 1])
+    if method == "eac":
+        assert same_partition(hierarchy.cut_tree(result.linkage, 3)[:, 0], result.labels)
+
+
 @each_method
 def test_more_clusters_than_distinct_rows_warns(method):
     with pytest.warns(ConvergenceWarning, match="only 3 distinct rows"):
@@ -139,7 +180,7 @@ def test_a_cut_equals_a_new_fit_and_repeats_no_work(monkeypatch, method):
     table = random_table(120, 8, 12)
     expected = labels_of(table, 7, method)
     result = combine(table, 3, method=method, random_state=0)
-    monkeypatch.setattr(result._problem._solution, "_method", None)
+    monkeypatch.setitem(vars(registry.METHODS[method]), "prepare", None)
     assert_array_equal(result.cut(7).labels, expected)
     assert len(set(result.labels)) == result.n_clusters == 3
 
@@ -167,8 +208,9 @@ def test_the_default_is_exact_on_40000_samples_in_little_memory():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 200e6
-    assert result.method not in BALANCED
     assert same_partition(result.labels, classes)
+    # The table does tell a default that seeks equal parts from a sound one.
+    assert adjusted_rand_score(labels_of(table, 4, "cspa"), classes) < 0.5
 
 
 @each_method

@@ -130,5 +130,5 @@ def test_a_tiny_cluster_survives_representatives(fast_backend, method):
     X, classes = make_blobs([10_000, 10_000, 6], 8, centers=np.eye(3, 8) * 300, random_state=0)
     table = gpuens.generate(X, 20, base="kmeans", k_range=(3, 9), random_state=0)
     result = combine(table, 3, method=method, max_exact=300, random_state=0)
-    assert not result._problem._solution._is_exact
+    assert len(np.unique(table.labels, axis=0)) > 300
     assert same_partition(result.labels, classes)

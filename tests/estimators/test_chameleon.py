@@ -46,7 +46,7 @@ def test_fits_on_every_back_end_and_keeps_only_numpy(backend, k):
 def test_noise_uses_up_no_cluster(fast_backend, k):
     X, y = make_circles(3000, noise=0.04, factor=0.5, random_state=1)
     rng = np.random.default_rng(0)
-    noise = [rng.uniform(-1.3, 1.3, (300, 2)), rng.normal(9, 0.01, (30, 2)), [[-1e3, 0]]]
+    noise = [rng.uniform(-1.3, 1.3, (300, 2)), rng.normal(2.5, 0.01, (30, 2)), [[-1e3, 0]]]
     labels = labels_of(np.concatenate([X, *noise]), k)
     assert set(labels) == {0, 1}
     assert adjusted_rand_score(y, labels[:3000]) > 0.98

@@ -16,7 +16,7 @@ from sklearn.preprocessing import scale
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from gpuens.estimators.mcems import MCEMS
-from gpuens.mcems.dendrogram import Dendrogram
+from gpuens.solvers.linkage import Tree
 from tests.examples import same_partition
 
 
@@ -26,7 +26,7 @@ def blobs(sizes, spread=1.0):
 
 
 def tree_gives_the_labels(model):
-    cut = Dendrogram.from_scipy(model.linkage_).cut(model.n_clusters_)
+    cut = Tree.from_scipy(model.linkage_).cut(model.n_clusters_)
     return hierarchy.is_valid_linkage(model.linkage_) and same_partition(cut, model.labels_)
 
 

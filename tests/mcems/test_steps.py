@@ -13,10 +13,10 @@ from scipy.spatial.distance import pdist, squareform
 
 from gpuens.mcems import levels, primary
 from gpuens.mcems.blocks import undisputed_blocks
-from gpuens.mcems.dendrogram import Dendrogram
+from gpuens.mcems.leaves import choose_leaves
 from gpuens.mcems.members import RULES, VIEWS, grow_trees
 from gpuens.mcems.meta import MetaClusters
-from gpuens.mcems.sample import draw_sample
+from gpuens.solvers.linkage import Tree
 from tests.examples import same_partition
 
 
@@ -24,8 +24,8 @@ def points(n, seed=0):
     return np.random.default_rng(seed).normal(size=(n, 3))
 
 
-def sample_of(X, backend):
-    return draw_sample(backend.to_device(X), len(X), 2, None)
+def leaves_of(X, backend):
+    return choose_leaves(backend.to_device(X), len(X), 2, None)
 
 
 def nodes(linkage):
@@ -37,13 +37,14 @@ def nodes(linkage):
 
 def runs(tree):
     return [
-        frozenset(tree.order[a:b].tolist()) for a, b in zip(tree.starts, tree.stops, strict=True)
+        frozenset(tree.runs.order[a:b].tolist())
+        for a, b in zip(tree.runs.starts, tree.runs.stops, strict=True)
     ]
 
 
 def forest(n, seed=0):
     linkages = [hierarchy.linkage(points(n, seed), rule) for rule in ("single", "average", "ward")]
-    return linkages, [Dendrogram.from_scipy(linkage) for linkage in linkages]
+    return linkages, [Tree.from_scipy(linkage) for linkage in linkages]
 
 
 def literal_similarity(linkages, beta):
@@ -75,11 +76,28 @@ def test_cut(k):
     assert same_partition(trees[1].cut(k), hierarchy.cut_tree(linkages[1], k)[:, 0])
 
 
+@given(n=st.integers(2, 25), seed=st.integers(0, 999))
+def test_a_restricted_tree_has_the_nodes_within_each_group_and_then_joins_them(n, seed):
+    linkages, trees = forest(n, seed)
+    groups = np.append(np.random.default_rng(seed).integers(-1, 3, n - 1), 0)
+    kept = groups[groups >= 0]
+    within = {
+        frozenset(
+            np.flatnonzero(np.isin(np.flatnonzero(groups >= 0), list(node)) & (kept == group))
+        )
+        for node in nodes(linkages[0])
+        for group in range(3)
+    }
+    tree, n_groups = trees[0].restricted(groups), len(set(kept))
+    assert set(runs(tree)[: len(kept) - n_groups]) == {node for node in within if len(node) > 1}
+    assert same_partition(tree.cut(n_groups), kept)
+
+
 @pytest.mark.parametrize("copies", [0, 6])
 def test_trees_are_scipys_with_every_copy_counted(backend, copies):
     X = points(14)
     X = np.vstack([X, X[[0, 0, 0, 0, 3, 3][:copies]]])
-    for rule, tree in zip(RULES, grow_trees(sample_of(X, backend), list(RULES)), strict=True):
+    for rule, tree in zip(RULES, grow_trees(leaves_of(X, backend), list(RULES)), strict=True):
         expected = {node & frozenset(range(14)) for node in nodes(hierarchy.linkage(X, rule))}
         assert set(runs(tree)) == {node for node in expected if len(node) > 1}, rule
 
@@ -96,23 +114,23 @@ def test_views_of_the_distances(backend):
 
     path = np.array([[longest_step(i, j) for j in range(12)] for i in range(12)]) + D / 1000
     local = D / np.sqrt(np.outer(scales, scales))
-    sample = sample_of(X, backend)
+    leaves = leaves_of(X, backend)
     for view, expected in {"euclidean": D, "root": D**0.5, "local": local, "path": path}.items():
-        found = backend.to_host(VIEWS[view](sample))
+        found = backend.to_host(VIEWS[view](leaves))
         assert (found == found.T).all()
         assert_allclose(found / found.max(), expected / expected.max(), rtol=1e-5, err_msg=view)
 
 
 def test_wide_data_keeps_its_distances_in_fewer_columns(backend):
-    sample = sample_of(points(20).T, backend)
-    narrow = backend.to_host(sample.coordinates)
+    leaves = leaves_of(points(20).T, backend)
+    narrow = backend.to_host(leaves.coordinates)
     assert narrow.shape == (3, 3)
-    assert_allclose(pdist(narrow), pdist(backend.to_host(sample.points)), rtol=1e-5)
+    assert_allclose(pdist(narrow), pdist(backend.to_host(leaves.points)), rtol=1e-5)
 
 
 def test_similarity_by_hand(backend):
     """The nodes are {0,1}, {0,1,2} and all four: at β = 1/2 they give 1/4, 1/8 and 1/16."""
-    tree = Dendrogram.from_scipy(hierarchy.single([[0], [1], [3], [9]]))
+    tree = Tree.from_scipy(hierarchy.single([[0], [1], [3], [9]]))
     f = backend.to_host(primary.point_similarity([tree], np.zeros((1, 4), int), 0.5))
     assert_allclose(7 * f, [[7, 7, 3, 1], [7, 7, 3, 1], [3, 3, 7, 1], [1, 1, 1, 7]], rtol=1e-6)
 
@@ -153,7 +171,7 @@ def test_meta_clusters_and_assignment(backend):
 def test_complete_linkage_orders_pairs_whose_similarity_has_vanished(backend):
     """0.05 ** size is nothing for nodes of 15 points, which alone tell these groups apart."""
     X = points(45) + 20 * np.eye(3)[np.arange(45) % 3]
-    trees = [Dendrogram.from_scipy(hierarchy.ward(X))]
+    trees = [Tree.from_scipy(hierarchy.ward(X))]
     meta = MetaClusters(trees, np.zeros((1, 45), int), 0.05, "complete")
     assert same_partition(meta.assign(3).labels, np.arange(45) % 3)
 
@@ -161,7 +179,7 @@ def test_complete_linkage_orders_pairs_whose_similarity_has_vanished(backend):
 def test_nodes_that_span_what_all_trees_separate_are_left_out():
     """At K = 3 the trees give 01|23|4 and 0|123|4, so only point 4 is undisputed."""
     trees = [
-        Dendrogram.from_scipy(hierarchy.single(np.array(line)[:, None]))
+        Tree.from_scipy(hierarchy.single(np.array(line)[:, None]))
         for line in ([0, 1, 5, 7, 99], [0, 5, 6, 8, 99])
     ]
     blocks = undisputed_blocks(trees, 3)
@@ -176,8 +194,7 @@ def test_one_disputed_point_does_not_join_two_small_clusters(backend):
     small = np.arange(12) ** 1.1
     line = np.concatenate([np.arange(40) ** 1.1, 500 + small, 700 + small])
     trees = [
-        Dendrogram.from_scipy(hierarchy.ward(np.append(line, stray)[:, None]))
-        for stray in (507.3, 707.3)
+        Tree.from_scipy(hierarchy.ward(np.append(line, stray)[:, None])) for stray in (507.3, 707.3)
     ]
     labels = MetaClusters(trees, undisputed_blocks(trees, 3), 0.05, "average").assign(3).labels
     assert same_partition(labels[:64], np.repeat([0, 1, 2], [40, 12, 12]))
@@ -193,7 +210,7 @@ def test_link_scores_by_hand():
 
 def test_a_tree_that_only_peels_off_outliers_is_not_kept(backend):
     X = np.vstack([points(30), points(30, 1) + np.array([5, 0, 0]), [[2, 12, 0], [2, 13, 0]]])
-    sample = sample_of(X, backend)
-    trees = grow_trees(sample, ["single", "ward", "average"])
+    leaves = leaves_of(X, backend)
+    trees = grow_trees(leaves, ["single", "ward", "average"])
     assert [np.bincount(tree.cut(2)).min() <= 2 for tree in trees] == [True, False, True]
-    assert levels.judge(sample, trees, 2, 1).kept.tolist() == [1]
+    assert levels.judge(leaves, trees, 2, 1).kept.tolist() == [1]

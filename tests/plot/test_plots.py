@@ -186,7 +186,7 @@ def test_a_deep_tree_needs_no_recursion():
     n = 50_000
     steps = np.arange(n - 1)
     tree = np.column_stack([steps + 1, np.where(steps, n + steps - 1, 0), steps, steps + 2.0])
-    top = layout.crown(tree, np.zeros(n, int), 5)
+    top = layout.truncate(tree, np.zeros(n, int), 5)
     assert same_partition(top.leaf_of, np.maximum(np.arange(n), n - 5))
 
 

@@ -95,7 +95,9 @@ def test_cells_are_the_same_dense_split_or_sorted(backend, table, limit, monkeyp
 
 def test_hybrid_vote_by_hand():
     """The subsets' mean weights are 0.6 and 0.3, so they count 2/3 and 1/3."""
-    votes = hybrid.vote([np.array([0, 1]), np.array([1, 2])], np.array([0.9, 0.3, 0.3, 1.0]))
+    votes = hybrid.nomination_scores(
+        [np.array([0, 1]), np.array([1, 2])], np.array([0.9, 0.3, 0.3, 1.0])
+    )
     assert_allclose(votes, [0.6, 0.3, 0.1, 0])
 
 

@@ -31,9 +31,9 @@ def three():
 
 
 def test_whole_job_on_each_back_end_opens_on_the_cpu(backend, monkeypatch):
-    monkeypatch.setattr("gpuens.stability.choose_k._ROUNDS", (3,))
-    monkeypatch.setattr("gpuens.stability.choose_k._MAX_FIT_ROWS", 30)
-    monkeypatch.setattr("gpuens.stability.choose_k._FIT_ROWS_PER_CLUSTER", 1)
+    monkeypatch.setattr("gpuens.stability.tuning.ROUNDS", (3,))
+    monkeypatch.setattr("gpuens.stability.tuning.MAX_FIT_ROWS", 30)
+    monkeypatch.setattr("gpuens.stability.tuning.FIT_ROWS_PER_CLUSTER", 1)
     X, y = blobs(2, 36, 14, spacing=500)
     choice = choose_k(backend.to_device(X), [2], n_resamples=4, random_state=0)
     assert choice.best_k == 2
@@ -161,7 +161,7 @@ def test_tiny_constant_and_duplicated_data_give_finite_figures(X):
 
 
 def test_many_rows_need_little_memory(fast_backend, monkeypatch):
-    monkeypatch.setattr("gpuens.stability.choose_k._MAX_FIT_ROWS", 500)
+    monkeypatch.setattr("gpuens.stability.tuning.MAX_FIT_ROWS", 500)
     monkeypatch.setattr(resampling, "_BATCH_LABELS", 1)
     X, y = blobs(3, 30_000, spacing=12)
     choose_k(X[:50], [2], n_resamples=2).item_consensus(2)  # compiles

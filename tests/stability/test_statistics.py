@@ -8,9 +8,9 @@ from scipy import stats
 
 from gpuens import Ensemble
 from gpuens.stability import pairs
+from gpuens.stability.misfit import cut_of, scatter_of
 from gpuens.stability.reference import PrincipalAxes
 from gpuens.stability.verdict import Evidence
-from gpuens.stability.yardsticks import cut_of, scatter_of
 from tests import oracles
 from tests.examples import noisy_table, random_table, small_tables
 
@@ -87,8 +87,8 @@ def test_scatter_and_cut(backend):
         for rows in clusters:
             ends = [j for j in neighbours[rows].ravel() if labels[j] >= 0]
             cuts[-1] += (sum(j not in rows for j in ends) + 1) / (len(ends) + 1)
-    for yardstick, expected in (scatter_of, scatters), (cut_of, cuts):
-        found = yardstick(backend.to_device(points))(Ensemble(table).table.whole())
+    for misfit, expected in (scatter_of, scatters), (cut_of, cuts):
+        found = misfit(backend.to_device(points))(Ensemble(table).table.whole())
         assert found == pytest.approx(np.log(np.median(expected)), abs=1e-5)
 
 

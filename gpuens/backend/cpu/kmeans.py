@@ -332,7 +332,7 @@ class _BoundedAssigner:
         self._packed = empty_panels(offsets, d)
         self.sums, self.counts = np.zeros((offsets[-1], d)), np.zeros(offsets[-1])
 
-    def teams(self) -> list[np.ndarray]:
+    def member_groups(self) -> list[np.ndarray]:
         """Threads that meet after every step mostly wait for each other, if the steps are short."""
         members = np.arange(len(self._problem.labels))
         costs, work = self._costs(members)

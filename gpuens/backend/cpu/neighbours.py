@@ -146,7 +146,7 @@ def _visit(
         count = kept
 
 
-@inlined
+@leaf
 def _rounding(d: int) -> float:
     """More than the relative error of a float32 length in d dimensions, or of its sketch."""
     return 2.0**-20 * (d + 4)
@@ -194,12 +194,12 @@ def _search(
 
 
 def _sketched(rows: np.ndarray, axes: np.ndarray | None) -> tuple[_Side, np.ndarray]:
-    """And how much rounding can lengthen a distance from each row in the sketch."""
+    """The rows with their sketch, and how much rounding can lengthen a distance from each in it."""
     rows = np.require(rows, requirements=["C", "W"])
     if axes is None:
         return _Side(rows, rows), np.zeros(len(rows), np.float32)
     lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows))
-    return _Side(rows, rows @ axes), lengths * np.float32(2.0**-20 * (len(axes) + 4))
+    return _Side(rows, rows @ axes), lengths * np.float32(_rounding(len(axes)))
 
 
 def _by_home(sketch: np.ndarray, boxes: Boxes) -> np.ndarray:

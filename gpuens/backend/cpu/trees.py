@@ -14,6 +14,16 @@ def number_merges(left: np.ndarray, right: np.ndarray) -> np.ndarray:
 
 
 @leaf
+def place_nodes(matrix: np.ndarray, starts: np.ndarray) -> None:
+    """Where each node's leaves start in the dendrogram's order. ``starts`` comes in as zeros."""
+    n = len(matrix) + 1
+    for merge in range(n - 2, -1, -1):
+        left, right = int(matrix[merge, 0]), int(matrix[merge, 1])
+        starts[left] = starts[n + merge]
+        starts[right] = starts[left] + (1 if left < n else int(matrix[left - n, 3]))
+
+
+@leaf
 def _number_merges(leaves: np.ndarray, parents: np.ndarray, matrix: np.ndarray) -> None:
     n = len(leaves) + 1
     for merge in range(n - 1):

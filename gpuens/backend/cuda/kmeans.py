@@ -93,7 +93,7 @@ class _TensorCoreAssigner:
             batch.labels, sums, self.counts, self._changed,
         )  # fmt: skip
 
-    def teams(self) -> list[np.ndarray]:
+    def member_groups(self) -> list[np.ndarray]:
         return [np.arange(len(self._batch.labels))]
 
     def label(self, centres: Array, members: np.ndarray) -> None:

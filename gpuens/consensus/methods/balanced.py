@@ -12,6 +12,7 @@ from gpuens.ensemble import matrices
 from gpuens.ensemble.table import LabelTable
 from gpuens.solvers.partition import balanced_parts
 
+# METIS runs on the host, and these graphs are nearly complete.
 MAX_METIS_ROWS = 4_096
 _IMBALANCE = 0.03  # METIS's own default
 _NODES_PER_PART = 20

@@ -23,6 +23,7 @@ from gpuens.ensemble.table import LabelTable
 from gpuens.solvers.eigen import leading_eigenvectors
 from gpuens.solvers.kmeans import best_kmeans
 
+# Past this many clusters, a product through H is cheaper than one with a dense matrix.
 _MAX_DENSE_CLUSTERS = 4096
 
 

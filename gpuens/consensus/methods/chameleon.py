@@ -5,10 +5,12 @@ import numpy as np
 from gpuens import backend
 from gpuens.backend import Array
 from gpuens.chameleon.graph import from_similarity
-from gpuens.chameleon.schemes import DEFAULT_ALPHA, ScoreScheme
+from gpuens.chameleon.schemes import ScoreScheme
+from gpuens.chameleon.tuning import DEFAULT_ALPHA
 from gpuens.consensus.registry import Cut, register
 from gpuens.ensemble.table import LabelTable
 
+# The neighbours are found by comparing all pairs of rows.
 MAX_CHAMELEON_ROWS = 16_384
 
 

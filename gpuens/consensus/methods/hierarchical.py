@@ -13,6 +13,7 @@ from gpuens.ensemble import entropy, matrices
 from gpuens.ensemble.table import LabelTable
 from gpuens.solvers.linkage import Tree, agglomerate
 
+# The float32 matrix of so many rows takes 4 GB.
 MAX_LINKAGE_ROWS = 32_768
 
 
@@ -38,7 +39,7 @@ def _through_clusters(table: LabelTable, graph: LabelTable, between: Array) -> A
     ops = backend.active()
     xp = ops.xp
     out = xp.empty((table.n_rows, table.n_rows), np.float32)
-    # A zero column at the end serves holes. Averaging with the transpose undoes uneven rounding.
+    # A last column of zeros serves missing labels. Averaging with the transpose evens the rounding.
     blocks = []
     for start, stop in zip(graph.offsets[:-1], graph.offsets[1:], strict=True):
         block = xp.zeros((stop - start, stop - start + 1), np.float32)

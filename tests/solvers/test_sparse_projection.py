@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_array
 from scipy.spatial.distance import pdist
 
-from gpuens.inputs import sparse as sparse_input
+from gpuens.solvers import sparse_projection
 from gpuens.solvers.space import Space
 
 
@@ -42,12 +42,12 @@ def test_a_row_projects_alike_in_any_company(backend, monkeypatch):
     whole = backend.to_host(Space(axes).read(X))
     assert_allclose(whole, X @ axes, atol=1e-9)
     assert_array_equal(backend.to_host(Space(axes).read(X[3:5])), whole[3:5])
-    monkeypatch.setattr(sparse_input, "_PROJECTED_ROWS", 7)
+    monkeypatch.setattr(sparse_projection, "_PROJECTED_ROWS", 7)
     assert_array_equal(backend.to_host(Space(axes).read(X)), whole)
 
 
 def test_the_axes_of_many_rows_come_from_all_over_them(fast_backend, monkeypatch):
-    monkeypatch.setattr(sparse_input, "_MAX_AXES_ROWS", 200)
+    monkeypatch.setattr(sparse_projection, "_MAX_AXES_ROWS", 200)
     X = np.repeat(np.eye(4, 300), 500, axis=0)
     projected = fast_backend.to_host(Space.fit(csr_array(X))[1])
     assert_allclose(pdist(projected[::500]), np.sqrt(2), rtol=1e-5)

@@ -9,6 +9,7 @@ from gpuens.backend import Array
 from gpuens.backend.blas import serial_blas
 from gpuens.backend.blocks import on_host_threads
 from gpuens.backend.interface import SPARSE_COLUMNS
+from gpuens.solvers.projection import singular_pairs
 
 # As many axes as latent semantic analysis usually keeps.
 SPARSE_AXES = 100
@@ -42,7 +43,7 @@ def leading_axes(X: csr_array) -> np.ndarray:
         basis = _orthonormal(ops.sparse_product(columns, scores, None))
     basis = _orthonormal(basis)
     scores = ops.sparse_product(rows, basis, None).astype(np.float64)
-    turn = ops.eigh(scores.T @ scores)[1][:, ::-1][:, :count]
+    turn = singular_pairs(scores)[1][:, :count]
     axes[used] = ops.to_host(basis @ turn.astype(np.float32))
     return axes
 
