@@ -23,7 +23,8 @@ from gpuens.solvers.copies import distinct_points
 from gpuens.solvers.neighbours import nearest_neighbours
 
 MOST_NEIGHBOURS = 32
-DEFAULT_PROBES = 8
+# Enough to find nine in ten nearest points among 40,000 images of digits.
+DEFAULT_PROBES = 4
 # Smaller cells waste less of a search, but their centres take longer to rank.
 _CELL_SIZE = 96
 # Up to this many points, looking at all of them costs no more than ranking cells first.

@@ -1,4 +1,5 @@
 import pickle
+import sys
 
 import numpy as np
 import pytest
@@ -7,6 +8,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 
+from benchmarks import graphs
 from gpuens.backend.interface import NO_POINT, VACANT
 from gpuens.solvers import neighbour_index
 from gpuens.solvers.neighbour_index import NeighbourIndex, approximate_neighbours
@@ -151,3 +153,13 @@ def test_bad_input_is_refused():
     }.items():
         with pytest.raises(ValueError, match=message):
             call()
+
+
+def test_the_benchmark_runs_at_toy_size(fast_backend, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["graphs", "--quick"])
+    monkeypatch.setattr(graphs, "find_spec", lambda module: None)
+    graphs.main()
+    printed = capsys.readouterr().out
+    assert printed.count("not installed") == 2
+    # So few rows are searched exactly.
+    assert printed.count("| 1.000 |") == 9

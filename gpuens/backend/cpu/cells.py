@@ -33,6 +33,20 @@ def _add_square(queries: np.ndarray, at: int, coordinates: Any, total: Any) -> A
 
 
 @inlined
+def _bound_on_kth(distances: Any, k: int) -> float:
+    """If a tile is cut into k sets or more, k of its points are as near as the sets' nearest."""
+    of_32 = simd.minimum(*simd.halves(distances))
+    of_16 = simd.minimum(*simd.halves(of_32))
+    of_8 = simd.minimum(*simd.halves(of_16))
+    of_4 = simd.minimum(*simd.halves(of_8))
+    if k == 1:
+        return simd.lane_min(of_4)
+    if k <= 8:
+        return simd.lane_max(of_4) if k <= 4 else simd.lane_max(of_8)
+    return simd.lane_max(of_16) if k <= 16 else np.float32(np.inf)
+
+
+@inlined
 def _insert(lists: np.ndarray, end: int, width: int, entry: int) -> None:
     """Without a branch: each slot takes the median of itself, the one before and the entry."""
     entries = simd.splat(entry, _SLOTS)
@@ -80,8 +94,8 @@ def _scan(
             for i in range(count):
                 query, distances = visitors[at + i], simd.load(measured, i * _TILE, _TILE)
                 limit = np.int32(lists[np.uintp(query), np.uintp(k)] >> 32).view(np.float32)
-                if k == 1 and n_panels == _PANELS:
-                    limit = min(limit, simd.lane_min(distances))
+                if n_panels == _PANELS and (k == 1 or limit == np.inf):
+                    limit = min(limit, _bound_on_kth(distances, k))
                 hits = present & simd.lanes_at_most(distances, simd.splat(limit, _TILE))
                 while hits:
                     point, hits = simd.lowest_bit(hits), hits & (hits - 1)
