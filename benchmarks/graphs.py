@@ -44,7 +44,7 @@ def _problems(options: Any) -> Iterator[tuple[str, Array]]:
             yield f"surface, {n:,} × 32", _surface(n)
         return
     for name in _SETS:
-        X = load_set(options.data, name)[0]
+        X = load_set(options.data, name, scaled=False)[0]
         if X.shape[1] > _MOST_AXES:
             X = PCA(_MOST_AXES, random_state=0).fit_transform(X)
         yield f"`{name}`, {len(X):,} × {X.shape[1]}", _framed(X)
@@ -75,7 +75,7 @@ def _descent(points: Array, target: float) -> tuple[float, float]:
     """pynndescent's recall and time, with lists just long enough to come within 0.01 of ours."""
     search = partial(import_module("pynndescent").NNDescent, n_jobs=-1)
     host = backend.active().to_host(points)
-    search(host[:2000], n_neighbors=_K)
+    search(host, n_neighbors=_K)  # it compiles on first use
     for length in _K + 1, 20, 25, 32:
         index, time = _timed(partial(search, host, n_neighbors=length), warm_up=False)
         recall = _recall(points, points, index.neighbor_graph[0][:, 1 : _K + 1])

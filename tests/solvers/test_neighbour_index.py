@@ -155,7 +155,7 @@ def test_bad_input_is_refused():
             call()
 
 
-def test_the_benchmark_runs_at_toy_size(fast_backend, monkeypatch, capsys):
+def test_the_benchmark_runs_at_toy_size(backend, monkeypatch, capsys):
     monkeypatch.setattr(sys, "argv", ["graphs", "--quick"])
     monkeypatch.setattr(graphs, "find_spec", lambda module: None)
     graphs.main()

@@ -33,7 +33,7 @@ def _add_square(queries: np.ndarray, at: int, coordinates: Any, total: Any) -> A
 
 
 @inlined
-def _bound_on_kth(distances: Any, k: int) -> float:
+def _bound_on_kth(distances: Any, k: int) -> Any:
     """If a tile is cut into k sets or more, k of its points are as near as the sets' nearest."""
     of_32 = simd.minimum(*simd.halves(distances))
     of_16 = simd.minimum(*simd.halves(of_32))
