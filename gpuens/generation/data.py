@@ -61,9 +61,11 @@ class Data:
         if not isinstance(self.rows, Chunked):
             return self.rows if rows is None else self.rows[rows]
         n, d = self.shape
-        rows = np.arange(n) if rows is None else rows
+        count = n if rows is None else len(rows)
         advice = "Free some memory, or lower max_fit_samples."
-        require_memory(8 * len(rows) * d, f"Holding {len(rows):,} rows of X", advice)
+        require_memory(8 * count * d, f"Holding {count:,} rows of X", advice)
+        if rows is None:
+            return self.space.read(self.rows.source)
         return backend.active().to_device(self.rows.take(rows, self.space.read))
 
     def label(self, group: Group) -> Array:

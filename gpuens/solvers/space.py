@@ -67,12 +67,15 @@ class Space:
         if self.axes is None:
             return frame.enter(features)
         ops = backend.active()
-        axes = ops.to_device(self.axes)
+        # How BLAS rounds a row depends on the rows beside it. In float64 that does not reach the
+        # float32 result, so the size of a piece cannot move a row to another landmark.
+        axes = ops.to_device(self.axes, np.float64)
+
+        def on_axes(rows: slice) -> Array:
+            return (frame.enter(features[rows]).astype(np.float64) @ axes).astype(np.float32)
+
         n, d = features.shape
-        parts = map_row_chunks(
-            lambda rows: frame.enter(features[rows]) @ axes, n, d, _MIN_PROJECTED_ROWS
-        )
-        return ops.xp.concatenate(parts)
+        return ops.xp.concatenate(map_row_chunks(on_axes, n, 4 * d, _MIN_PROJECTED_ROWS))
 
     def nearest(self, points: Array, features: Array, columns: np.ndarray | None = None) -> Array:
         """For each row of features, which of the points is nearest: in all columns, or in some."""
