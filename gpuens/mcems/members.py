@@ -23,6 +23,8 @@ DEFAULT_MEMBERS = (
     "ward:root", "average:local", "ward:local", "ward:path",
 )  # fmt: skip
 RULES = ("centroid", *MERGE_RULES)
+# Near-copies have a local scale of next to nothing, and Ward's squares must still fit float32.
+_LEAST_SCALE = 1e-14
 # Path distances are mostly ties, which a trace of the plain distance breaks.
 _TIE_BREAK = 1e-3
 
@@ -30,8 +32,8 @@ _TIE_BREAK = 1e-3
 def _local(leaves: Leaves) -> Array:
     """Distances over the two points' distances to a near neighbour (Zelnik-Manor and Perona)."""
     marker = leaves.neighbours[:, : tuning.SCALE_NEIGHBOUR][:, -1]
-    scales = leaves.host_distances[np.arange(leaves.n_points), marker] ** -0.5
-    scales = backend.active().to_device(scales, np.float32)
+    scales = np.maximum(leaves.host_distances[np.arange(leaves.n_points), marker], _LEAST_SCALE)
+    scales = backend.active().to_device(scales**-0.5, np.float32)
     return leaves.distances * (scales[:, None] * scales)
 
 

@@ -52,3 +52,9 @@ def test_chameleon_finds_a_remote_group_with_fewer_rows_than_neighbours_beside_s
     X, y = make_moons(3000, noise=0.05, random_state=0)
     labels = Chameleon(3, random_state=0).fit_predict(np.vstack([X, 10 + noise(12, 2) / 10]))
     assert adjusted_rand_score(labels, [*y, *[2] * 12]) == 1
+
+
+def test_mcems_survives_rows_too_close_for_their_distances_to_be_resolved():
+    groups = np.arange(90) % 3
+    X = 1e7 * groups[:, None] + 1e-4 * noise(90, 4)
+    assert same_partition(MCEMS(3).fit_predict(X), groups)
