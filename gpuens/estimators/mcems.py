@@ -19,7 +19,7 @@ from gpuens.inputs.arguments import (
 )
 from gpuens.mcems.blocks import undisputed_blocks
 from gpuens.mcems.leaves import Leaves, choose_leaves, n_chosen_rows
-from gpuens.mcems.levels import choose_n_clusters, judge
+from gpuens.mcems.levels import choose_n_clusters, judge, plain_clusters
 from gpuens.mcems.members import check_members, grow_trees
 from gpuens.mcems.meta import MetaClusters
 from gpuens.selection.select import check_selection
@@ -131,10 +131,8 @@ class MCEMS(Clusterer):
             level = wanted or choose_n_clusters(leaves, trees, count, self.max_clusters)
             kept = judge(leaves, trees, level, count).kept
             trees = [trees[i] for i in kept]
-            # Ward's rule and the local distance would sooner halve a large cluster than keep two
-            # small ones apart, so every tree is made to respect clusters that are plain to see.
-            if (apart := leaves.separated_clusters(wanted)) is not None:
-                trees = [tree.restricted(apart) for tree in trees]
+            if wanted and (plain := plain_clusters(leaves, trees, wanted)) is not None:
+                trees = [tree.restricted(plain) for tree in trees]
             labels, tree = self._fuse(trees, min(level, leaves.n_points))
         else:
             kept, (labels, tree) = np.arange(count), _all_apart(1)

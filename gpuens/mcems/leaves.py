@@ -14,7 +14,6 @@ from gpuens.solvers.distances import all_distances
 from gpuens.solvers.frame import Frame
 from gpuens.solvers.neighbours import nearest_neighbours
 from gpuens.solvers.projection import singular_pairs
-from gpuens.solvers.separation import separated_clusters
 from gpuens.solvers.traversal import add_farthest, farthest_first
 
 
@@ -40,11 +39,6 @@ class Leaves:
             return self.points.astype(np.float32)
         lengths, directions = singular_pairs(self.points.T)
         return (directions * lengths).astype(np.float32)
-
-    def separated_clusters(self, n_clusters: int) -> np.ndarray | None:
-        """Each point's cluster, if that many lie plainly apart."""
-        labels = separated_clusters(self.coordinates, n_clusters, np.bincount(self.point_of))
-        return None if labels is None else backend.active().to_host(labels)
 
     @cached_property
     def distances(self) -> Array:

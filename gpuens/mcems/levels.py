@@ -12,6 +12,7 @@ from gpuens.selection.biweight import biweight, scatter_quality
 from gpuens.selection.quality import data_scatter
 from gpuens.solvers.criteria import normalised_cut_of
 from gpuens.solvers.linkage import Tree
+from gpuens.solvers.separation import separated_clusters
 
 
 def link_scores(labels: np.ndarray, neighbours: np.ndarray) -> tuple[float, float]:
@@ -49,6 +50,23 @@ def judge(leaves: Leaves, trees: list[Tree], n_clusters: int, count: int) -> Lev
     links, normalised_cuts = np.array([link_scores(cut, leaves.neighbours) for cut in cuts]).T
     kept = biweight(table, scatter_quality(data_scatter(table, leaves.coordinates)) + links, count)
     return Level(kept, normalised_cuts[kept].mean())
+
+
+def plain_clusters(leaves: Leaves, trees: list[Tree], n_clusters: int) -> np.ndarray | None:
+    """Clusters that the consensus must not blur, if there are any.
+
+    They lie plainly apart. Or the first tree and most others give them, and the rest cut far more
+    links.
+    """
+    apart = separated_clusters(leaves.coordinates, n_clusters, np.bincount(leaves.point_of))
+    if apart is not None:
+        return backend.active().to_host(apart)
+    cuts = np.stack([tree.cut(n_clusters) for tree in trees])
+    agrees = (cuts == cuts[0]).all(axis=1)
+    if not 0.5 < agrees.mean() < 1:
+        return None
+    costs = np.array([link_scores(cut, leaves.neighbours)[1] for cut in cuts])
+    return cuts[0] if tuning.CLEANER_CUT * costs[0] < costs[~agrees].min() else None
 
 
 def choose_n_clusters(leaves: Leaves, trees: list[Tree], count: int, most: int) -> int:

@@ -19,6 +19,9 @@ FEW_LINKS = 0.01
 OUTLIER_SHARE = 0.2
 # An overlap below this share of a cluster's largest is a few stray points, and joins no blocks.
 STRAY_SHARE = 0.1
+# A cut that most kept trees share is binding if the others' normalised cuts are this many times its
+# own. They then go through clusters, while it follows gaps.
+CLEANER_CUT = 4.0
 # When K is chosen, this over √n is added to each normalised cut, since a cut through evenly spread
 # points shrinks so. Otherwise clusters that barely touch would lose to fewer that do not touch.
 SMALL_CUT = 1.3

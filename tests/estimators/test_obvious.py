@@ -58,3 +58,11 @@ def test_mcems_survives_rows_too_close_for_their_distances_to_be_resolved():
     groups = np.arange(90) % 3
     X = 1e7 * groups[:, None] + 1e-4 * noise(90, 4)
     assert same_partition(MCEMS(3).fit_predict(X), groups)
+
+
+def test_one_kept_tree_does_not_blur_rings_that_the_others_agree_on():
+    rng, ring = np.random.default_rng(0), np.arange(900) % 3
+    angles, radii = rng.uniform(0, 2 * np.pi, 900), 3 + ring + rng.uniform(0, 0.2, 900)
+    X = radii[:, None] * np.column_stack([np.cos(angles), np.sin(angles)])
+    model = MCEMS(3, members=["single", "ward:path", "average"], keep=3)
+    assert same_partition(model.fit_predict(X), ring)
