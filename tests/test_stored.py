@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.cluster.hierarchy import is_valid_linkage
 from sklearn.base import clone
 from sklearn.metrics import adjusted_rand_score
 
@@ -96,6 +97,10 @@ def test_a_result_reads_and_prints(backend, opened, case, data):
     if "best_k" in answers:
         assert_same({k: result.labels(k) for k in (2, 3, 4)}, answers.pop("labels"))
         assert_same(result.item_consensus(3), answers.pop("item_consensus"))
+    if gpuens.get_backend() == "cuda" and answers.get("linkage") is not None:
+        # Format 1 holds no tree, and the back ends break this table's many ties differently.
+        assert result.linkage.shape == answers.pop("linkage").shape
+        assert is_valid_linkage(result.linkage)
     assert_same(result, answers)
 
 

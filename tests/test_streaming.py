@@ -162,7 +162,7 @@ def test_a_busy_machine_reads_a_label_table_whole_or_refuses(leave_free, monkeyp
     np.testing.assert_array_equal(busy.labels, idle.labels)
     np.testing.assert_array_equal(busy.confidence, idle.confidence)
     leave_free(10_000, total=LARGE)
-    with pytest.raises(MemoryError, match="1,000 rows needs"):
+    with pytest.raises(MemoryError, match=r"1,000 (rows|samples) needs"):
         combine(table, 3, random_state=0)
 
 
