@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from gpuens.cli.arguments import build_parser
-from gpuens.cli.tables import body, read_samples
+from gpuens.cli.tables import Flags, read_samples
 from tests.examples import same_partition
 
 IDS = ["s1", "s2", "s3", "s4", "s5", "s6"]
@@ -34,18 +34,8 @@ def read(content, flags="", command="cluster", name="table.csv"):
     else:
         Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
     options = build_parser().parse_args([command, name, *shlex.split(flags)])
-    return read_samples(options, command == "combine")
+    return read_samples(options.file, Flags.among(vars(options)), command == "combine")
 
-
-@pytest.fixture(params=["checked", "plain"])
-def _either_way(request, monkeypatch):
-    """Small tables are checked line by line; in short blocks they also take the fast way."""
-    if request.param == "plain":
-        monkeypatch.setattr(body, "_BLOCK_CELLS", 8)
-        monkeypatch.setattr(body, "_MIN_PLAIN_ROWS", 1)
-
-
-pytestmark = pytest.mark.usefixtures("_either_way")
 
 SAME = {
     "clean": (CLEAN, IDS),

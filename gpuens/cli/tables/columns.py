@@ -2,10 +2,10 @@
 
 import re
 import shlex
-from argparse import Namespace
 from dataclasses import dataclass
 
 from gpuens.cli.tables.cells import Cells, names_an_index, names_ids
+from gpuens.cli.tables.flags import Flags
 
 _PADDED = re.compile(r"0\d+")
 _MEASUREMENT = re.compile(r"-?\d+[.,]\d+\s?[^\d\s]*")
@@ -37,14 +37,14 @@ class Roles:
     notes: list[str]
 
 
-def assign_roles(columns: list[Column], options: Namespace, holds_labels: bool) -> Roles:
-    dropped = {_find(columns, "--drop", wanted).position for wanted in options.drop}
+def assign_roles(columns: list[Column], flags: Flags, holds_labels: bool) -> Roles:
+    dropped = {_find(columns, "--drop", wanted).position for wanted in flags.drop}
     kept = [column for column in columns if column.position not in dropped]
-    certain = [] if options.no_id_column else [each for each in kept if _is_id(each, columns[0])]
+    certain = [] if flags.no_id_column else [each for each in kept if _is_id(each, columns[0])]
     rest = [column for column in kept if column not in certain]
-    if options.id_column is not None:
-        ids: Column | None = _find(columns, "--id-column", options.id_column)
-    elif options.no_id_column:
+    if flags.id_column is not None:
+        ids: Column | None = _find(columns, "--id-column", flags.id_column)
+    elif flags.no_id_column:
         ids = None
     else:
         # A row counter serves only if nothing better names the rows.
@@ -57,7 +57,7 @@ def assign_roles(columns: list[Column], options: Namespace, holds_labels: bool) 
             "No column of data is left beside the ids. If the cells were not told apart, name the "
             "separator with --sep; if there are no ids, add --no-id-column."
         )
-    notes = [f"names in {ids}" if options.transpose else f"ids from {ids}"] if ids else []
+    notes = [f"names in {ids}" if flags.transpose else f"ids from {ids}"] if ids else []
     notes += [f"left out {column}, which also holds ids" for column in certain if column is not ids]
     return Roles(ids, data, notes)
 
