@@ -20,6 +20,8 @@ BARE = pd.DataFrame(VALUES, columns=["height", "weight", "age"])
 FRAME = BARE.set_axis(pd.Index(IDS, name="donor"))
 CLEAN = FRAME.to_csv(lineterminator="\n")
 HEADER, *ROWS = CLEAN.splitlines()
+# More rows than the layout is judged on, so that only pandas sees what follows them.
+LONG = [f"r{row},{ROWS[row % 6].partition(',')[2]}" for row in range(1500)]
 COUNTED = [str(row) for row in range(6)]
 NUMERIC_IDS = [1042, 1007, 1311, 1100, 1900, 1204]
 
@@ -143,6 +145,53 @@ def test_the_message_names_the_cause_and_a_flag_that_settles_it(content, cause, 
     assert read(content, flag).values.tolist() == VALUES.tolist()
 
 
+def beside_names(name, cells):
+    return FRAME.assign(**{name: cells}).to_csv(index_label="name")
+
+
+@pytest.mark.parametrize("flags", ["", "--id-column name"])
+@pytest.mark.parametrize("cells", [NUMERIC_IDS, [3, 3, 8, 8, 1, 2]])
+@pytest.mark.parametrize("name", ["cases", "cells", "Patients", "genes", "samples"])
+def test_a_count_of_things_is_a_feature(name, cells, flags):
+    samples = read(beside_names(name, cells), flags)
+    assert (samples.ids, samples.values[:, -1].tolist()) == (IDS, cells)
+
+
+def test_a_count_of_things_is_not_taken_for_ids_unasked():
+    counted = BARE.assign(cases=NUMERIC_IDS).to_csv(index=False)
+    assert read(counted).values[:, -1].tolist() == NUMERIC_IDS
+    with pytest.raises(ValueError, match="--no-id-column"):
+        read(with_first_column("cases", NUMERIC_IDS))
+    assert read(with_first_column("genes", IDS)).ids == IDS
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [("cell_number", NUMERIC_IDS), ("index", NUMERIC_IDS), ("cell", [1.5, 2, 3.25, 7, 9, 4.5])],
+)
+def test_numbers_that_could_be_a_second_id_are_not_dropped_unasked(name, cells):
+    content = beside_names(name, np.array(cells, object))
+    with pytest.raises(ValueError, match=f"--drop {name}.*--id-column name if they are data"):
+        read(content)
+    assert read(content, "--id-column name").values[:, -1].tolist() == cells
+
+
+@pytest.mark.parametrize(("name", "cells"), [("patient_id", NUMERIC_IDS), ("row", range(6))])
+def test_what_can_only_be_a_second_id_is_left_out(name, cells):
+    samples = read(beside_names(name, cells))
+    assert (samples.ids, samples.values.tolist()) == (IDS, VALUES.tolist())
+    assert f"left out column {name!r}" in samples.notes[-1]
+
+
+@pytest.mark.parametrize("command", ["cluster", "combine"])
+@pytest.mark.parametrize(("name", "flags"), [("id", ""), ("tag", "--id-column tag")])
+def test_an_empty_id_column_is_called_empty(command, name, flags):
+    content = lines(f"{name},a,b", ",1,2", ",1,2", ",2,1")
+    with pytest.raises(ValueError, match=f"column '{name}': it is empty.*--drop {name}"):
+        read(content, flags, command)
+    assert read(content, f"--drop {name}", command).values.shape == (3, 2)
+
+
 def test_ids_are_suspected_among_counts_that_also_all_differ():
     counts = pd.DataFrame({"a": [5, 80, 12, 700, 3, 41], "b": [90, 2, 315, 17, 8, 64]})
     assert read(counts.to_csv(index=False)).values.tolist() == counts.to_numpy().tolist()
@@ -190,6 +239,27 @@ def test_one_column_of_decimal_commas_could_be_two():
 def test_a_bad_row_is_named_and_never_dropped(row, message):
     with pytest.raises(ValueError, match=message):
         read(lines(HEADER, *ROWS[:4], "", row, *ROWS[4:]))
+    with pytest.raises(ValueError, match=message.replace("Line 7", "Line 1502")):
+        read(lines(HEADER, *LONG, row, '"s8",1,2,3'))
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "last", "message"),
+    [
+        ("id,a,b", "s{},1,2", "s,1", "has 2 cells"),
+        ("a,b,id", "1,2,s{}", "1,2", "has 2 cells"),
+        ("id,a,b", "s{},x,y", "id,a,b", "repeats the header"),
+        (",id,a,b", ",s{},1,2", "5,s,1,2", "has a value in column 1"),
+    ],
+)
+def test_what_pandas_would_let_pass_far_down_is_refused(header, row, last, message):
+    with pytest.raises(ValueError, match=f"Line 1502 {message}"):
+        read(lines(header, *map(row.format, range(1500)), last), command="combine")
+
+
+def test_unusual_cells_far_down_are_read():
+    samples = read(lines(HEADER, *LONG, ",,,", '"a\nb",−1.5,2,100000000000000000000000'))
+    assert (samples.ids[-2:], samples.values[-1].tolist()) == (["r1499", "a\nb"], [-1.5, 2, 1e23])
 
 
 def test_a_typo_does_not_turn_the_first_row_into_a_header():

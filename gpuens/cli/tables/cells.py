@@ -13,11 +13,14 @@ _NUMBER_LIKE = re.compile(
     r"[-+−(]?[$€£]?(([.,]?\d+([.,'\s]\d+)*\.?)([eE][-+]?\d+)?\s?[-%)€]?|[iI]nf(inity)?)"
 )
 _WHOLE = re.compile(r"-?\d{1,30}(\.0*)?")
+_THING = "(sample|cell|gene|patient|subject|probe|row|case)"
 _ID_NAME = re.compile(
     r"(?i:(.*[\s_.#-])?(ids?|names?|barcodes?|accession|identifier)"
-    r"|(sample|cell|gene|patient|subject|probe|row|case)s?(id|names?|[\s_.]?(no|nr|number))?"
-    r"|index|idx|symbol|id_ref)|.*[a-z]I[dD]"
+    rf"|{_THING}s?(id|names?)|idx|symbol|id_ref)|.*[a-z]I[dD]"
 )
+# Over numbers, "sample" or "cell_number" may head ids or a quantity, and "cases" heads a count.
+_LOOSE_ID_NAME = re.compile(rf"{_THING}(s?[\s_.]?(no|nr|number))?|index", re.IGNORECASE)
+_PLURAL = re.compile(f"{_THING}s", re.IGNORECASE)
 _INDEX_NAME = re.compile(r"(Unnamed: 0(\.\d+)?|\.\.\.1)?")
 
 
@@ -26,7 +29,16 @@ def is_text(cell: str) -> bool:
 
 
 def names_ids(name: str) -> bool:
+    """Whether ids may have this name."""
+    return names_only_ids(name) or names_a_count(name) or bool(_LOOSE_ID_NAME.fullmatch(name))
+
+
+def names_only_ids(name: str) -> bool:
     return bool(_ID_NAME.fullmatch(name))
+
+
+def names_a_count(name: str) -> bool:
+    return bool(_PLURAL.fullmatch(name))
 
 
 def names_an_index(name: str) -> bool:

@@ -3,8 +3,10 @@
 import re
 import shlex
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
 
-from gpuens.cli.tables.cells import Cells, names_an_index, names_ids
+from gpuens.cli.tables.cells import Cells, names_a_count, names_an_index, names_ids, names_only_ids
 from gpuens.cli.tables.flags import Flags
 
 _PADDED = re.compile(r"0\d+")
@@ -29,6 +31,11 @@ class Column:
         """How to name it on the command line."""
         return shlex.quote(self.name) if self.name else str(self.position + 1)
 
+    @cached_property
+    def is_named_like_ids(self) -> bool:
+        name = self.name or ""
+        return names_ids(name) and (not names_a_count(name) or self.top.are_text)
+
 
 @dataclass(frozen=True)
 class Roles:
@@ -40,25 +47,33 @@ class Roles:
 def assign_roles(columns: list[Column], flags: Flags, holds_labels: bool) -> Roles:
     dropped = {_find(columns, "--drop", wanted).position for wanted in flags.drop}
     kept = [column for column in columns if column.position not in dropped]
-    certain = [] if flags.no_id_column else [each for each in kept if _is_id(each, columns[0])]
-    rest = [column for column in kept if column not in certain]
+    likely = [] if flags.no_id_column else [each for each in kept if _is_id(each, columns[0])]
     if flags.id_column is not None:
         ids: Column | None = _find(columns, "--id-column", flags.id_column)
     elif flags.no_id_column:
         ids = None
     else:
         # A row counter serves only if nothing better names the rows.
-        telling = [column for column in certain if not _is_row_counter(column)]
-        ids = next(iter(telling or [each for each in rest if _reads_as_ids(each)] or certain), None)
-        _refuse_suspects([column for column in rest if column is not ids], ids, holds_labels)
-    data = [column for column in rest if column is not ids]
+        telling = sorted((each for each in likely if not _is_row_counter(each)), key=_may_be_data)
+        unnamed = (each for each in kept if each not in likely and _reads_as_ids(each))
+        ids = next(chain(telling, unnamed, likely), None)
+    spare = [each for each in likely if each is not ids and not _may_be_data(each)]
+    data = [each for each in kept if each is not ids and each not in spare]
+    for column in filter(None, [ids, *(each for each in data if each.is_named_like_ids)]):
+        if not any(column.top.cells):
+            raise ValueError(
+                f"There are no ids in {column}: it is empty. Fill it in, or leave it out with "
+                f"--drop {column.argument}."
+            )
+    if flags.id_column is None and not flags.no_id_column:
+        _refuse_suspects(data, ids, holds_labels)
     if not data:
         raise ValueError(
             "No column of data is left beside the ids. If the cells were not told apart, name the "
             "separator with --sep; if there are no ids, add --no-id-column."
         )
     notes = [f"names in {ids}" if flags.transpose else f"ids from {ids}"] if ids else []
-    notes += [f"left out {column}, which also holds ids" for column in certain if column is not ids]
+    notes += [f"left out {column}, which also holds ids" for column in spare]
     return Roles(ids, data, notes)
 
 
@@ -85,11 +100,23 @@ def _is_id(column: Column, first: Column) -> bool:
     top = column.top
     if column.name is not None and names_an_index(column.name):
         return column is first or bool(column.name)
-    if column.name is not None and names_ids(column.name):
-        return top.mostly_differ and not all(map(_MEASUREMENT.fullmatch, top.cells))
+    if column.is_named_like_ids:
+        return top.mostly_differ and not _holds_fractions(top)
     # "X" is what R calls row names that were read as a column.
     unnamed = column is first and column.name in (None, "X")
     return unnamed and len(top) >= _TELLING_COUNT and top.count_up
+
+
+def _may_be_data(column: Column) -> bool:
+    """Whether a likely column of ids could be a quantity, as one named "cell_number" could."""
+    named_loosely = column.is_named_like_ids and not names_only_ids(column.name or "")
+    return named_loosely and not (column.top.count_up or _reads_as_ids(column))
+
+
+def _holds_fractions(top: Cells) -> bool:
+    """Whole numbers may be written bare among fractions, but not among fractions with units."""
+    matches = map(_MEASUREMENT.fullmatch, top.cells)
+    return all(matches) if top.are_text else any(matches)
 
 
 def _reads_as_ids(column: Column) -> bool:
@@ -97,18 +124,20 @@ def _reads_as_ids(column: Column) -> bool:
     if not top.mostly_differ:
         return False
     if top.are_text:
-        return not all(map(_MEASUREMENT.fullmatch, top.cells))
+        return not _holds_fractions(top)
     return top.whole_numbers is not None and any(map(_PADDED.fullmatch, top.cells))
 
 
 def _refuse_suspects(columns: list[Column], ids: Column | None, holds_labels: bool) -> None:
-    whole = [each for each in columns if each.top.whole_numbers and each.top.mostly_differ]
+    whole = [each for each in columns if each.top.mostly_differ and each.top.whole_numbers]
     unnamed_rows = ids is None or _is_row_counter(ids)
     for column in columns:
         top, leads = column.top, column is columns[0]
-        if column.name and names_ids(column.name) and not (top.are_text or holds_labels):
+        if column.is_named_like_ids and top.mostly_differ and not _holds_fractions(top):
+            reason = "is named like an id, but another column names the rows"
+        elif column.is_named_like_ids and not (top.are_text or holds_labels):
             reason = "is named like an id, but holds repeats or fractions"
-        elif len(top) < _TELLING_COUNT or not (top.whole_numbers and top.all_differ):
+        elif len(top) < _TELLING_COUNT or not (top.all_differ and top.whole_numbers):
             continue
         elif top.count_up and (leads or len(top) >= 2 * _TELLING_COUNT):
             reason = "counts the rows"
