@@ -78,9 +78,8 @@ def _normalised_cut(graph: MutualGraph, labels: np.ndarray) -> float:
     leaving, degrees = np.zeros(len(labels)), np.zeros(len(labels))
     for edges in graph.mutual, graph.links:
         crosses = np.repeat(labels, np.diff(edges.indptr)) != labels[edges.indices]
-        leaving += csr_array((edges.data * crosses, edges.indices, edges.indptr), edges.shape).sum(
-            axis=1
-        )
+        crossing = csr_array((edges.data * crosses, edges.indices, edges.indptr), edges.shape)
+        leaving += crossing.sum(axis=1)
         degrees += edges.sum(axis=1)
     # Each repeat of a sample counts as one of the heaviest edges, inside its cluster.
     return float(normalised_cut_of(labels, leaving, degrees + (graph.sizes - 1)))

@@ -6,7 +6,6 @@ import numpy as np
 
 from gpuens.inputs.arguments import check_count
 from gpuens.plot import canvas, layout
-from gpuens.plot.sources import check_choice_result
 from gpuens.stability.pairs import AMBIGUOUS
 from gpuens.stability.result import KChoice
 
@@ -18,10 +17,9 @@ _MAX_NAMED_K = 14
 
 def cdf(choice: KChoice, *, ax: "Axes | None" = None) -> "Axes":
     """The consensus CDF of each k in a `choose_k` result. A stable k is flat across the middle."""
-    canvas.require_matplotlib()
+    curves = _checked(choice).cdf
     from matplotlib import colormaps
 
-    curves = check_choice_result(choice).cdf
     ax = canvas.axes_for(ax)
     shades = colormaps["viridis"](np.linspace(0, 0.9, curves.shape[1]))
     named = _named(choice)
@@ -42,8 +40,7 @@ def cdf(choice: KChoice, *, ax: "Axes | None" = None) -> "Axes":
 
 def delta_area(choice: KChoice, *, ax: "Axes | None" = None) -> "Axes":
     """The relative change in the area under the CDF. It levels off past the useful k."""
-    canvas.require_matplotlib()
-    table = check_choice_result(choice).table
+    table = _checked(choice).table
     ax = canvas.axes_for(ax)
     ax.plot(table.index, table["delta_area"], "o-", color=canvas.BLUE)
     ax.set(title="Change in area under the CDF", ylabel="Relative change")
@@ -53,8 +50,7 @@ def delta_area(choice: KChoice, *, ax: "Axes | None" = None) -> "Axes":
 
 def pac(choice: KChoice, *, ax: "Axes | None" = None) -> "Axes":
     """The share of ambiguous pairs at each k, beside that of data with no clusters."""
-    canvas.require_matplotlib()
-    table = check_choice_result(choice).table
+    table = _checked(choice).table
     ax = canvas.axes_for(ax)
     null, margin = table["null_pac"], 2 * table["null_pac_sd"]
     ax.plot(table.index, table["pac"], "o-", color=canvas.BLUE, label="Data", zorder=3)
@@ -71,8 +67,7 @@ def tracking(choice: KChoice, *, ax: "Axes | None" = None, max_samples: int = 1_
 
     Past ``max_samples``, a sample is shown, in which small clusters are widened to stay visible.
     """
-    canvas.require_matplotlib()
-    ks, limit = check_choice_result(choice).k_values, check_count("max_samples", max_samples)
+    ks, limit = _checked(choice).k_values, check_count("max_samples", max_samples)
     rows = layout.shown_rows(choice.labels(ks[-1]), limit, stretch=True)
     lines = layout.lineages(np.array([choice.labels(k)[rows] for k in ks]))
     lines = lines[:, np.lexsort(lines[::-1])]
@@ -87,6 +82,13 @@ def tracking(choice: KChoice, *, ax: "Axes | None" = None, max_samples: int = 1_
     ax.set(title="Clusters across k", xlabel="Samples", ylabel="k", xticks=[])
     ax.grid(False)
     return ax
+
+
+def _checked(choice: KChoice) -> KChoice:
+    canvas.require_matplotlib()
+    if not isinstance(choice, KChoice):
+        raise TypeError(f"This plot takes the result of choose_k, not a {type(choice).__name__}.")
+    return choice
 
 
 def _named(choice: KChoice) -> np.ndarray:

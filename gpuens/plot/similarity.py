@@ -49,11 +49,8 @@ def heatmap(
 
     ax = canvas.axes_for(ax)
     _show_matrix(ax, matrix, "Co-association" if colorbar else None)
-    bar, outer, inner = (
-        canvas.colours_of(labels),
-        -1.3 * _BAR_SHARE * side,
-        -0.3 * _BAR_SHARE * side,
-    )
+    bar = canvas.colours_of(labels)
+    outer, inner = -1.3 * _BAR_SHARE * side, -0.3 * _BAR_SHARE * side
     ax.imshow(bar[None], extent=(0, side, inner, outer), interpolation="nearest")
     ax.imshow(bar[:, None], extent=(outer, inner, side, 0), interpolation="nearest")
     ax.set(xlim=(outer, side), ylim=(side, outer), xticks=[], title=source.title)

@@ -64,9 +64,3 @@ class Source:
                 "Use plot.scatter, or plot.dendrogram if it builds a tree."
             )
         return ensemble
-
-
-def check_choice_result(choice: Any) -> KChoice:
-    if not isinstance(choice, KChoice):
-        raise TypeError(f"This plot takes the result of choose_k, not a {type(choice).__name__}.")
-    return choice

@@ -88,7 +88,7 @@ def _check_rows(layout: Layout, keeps_empty_rows: bool) -> tuple[np.ndarray, lis
     is_sample, empty_lines = [], []
     for line, cells in layout.body.rows():
         is_sample.append(any(cells) or (keeps_empty_rows and len(cells) == layout.width))
-        if not is_sample[-1]:
+        if not is_sample[-1] and len(cells) <= layout.width:
             # A line with nothing on it is no row, unless a row has only one cell.
             if len(cells) > 1 or layout.width == 1:
                 empty_lines.append(line)

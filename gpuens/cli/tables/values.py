@@ -6,7 +6,10 @@ are bad. `explain` gives the problem with a bad cell, and any advice that is par
 
 import math
 import re
+import unicodedata
+import warnings
 from decimal import Decimal
+from statistics import mode
 from typing import Any
 
 import numpy as np
@@ -18,6 +21,8 @@ from gpuens.cli.tables.layout import Layout
 
 # The minus sign and the unbreakable spaces of typeset numbers.
 _PLAIN = str.maketrans("−\xa0\u202f", "-  ")
+_GROUPED = re.compile(r"(?<!\S)[-+−]?[1-9]\d{0,2}([.,])\d{3}(\1\d{3})*(?!\S)")
+_DECIMAL_MARK = re.compile(r"[.,](?=\d+(?![\d.,]))")
 
 
 class Numbers:
@@ -63,26 +68,22 @@ class Numbers:
 
 
 def _find_decimal(layout: Layout) -> str:
-    """The commoner mark in the first rows."""
+    """The commoner mark in the first rows, where numbers like 1,234 have no say."""
     usual, unusual = ",." if layout.body.separator == ";" else ".,"
     columns = layout.roles.data
-    top = "".join("".join(column.top.cells) for column in columns)
-    if usual in top or unusual not in top:
-        return max(usual, unusual, key=top.count)
-    marked = [
-        (row.line, column, cell)
-        for row in layout.top
-        for column in columns
-        if unusual in (cell := row.cells[column.position])
-    ]
-    grouped = re.compile(rf"[-+−]?[1-9]\d{{0,2}}(\{unusual}\d{{3}})+")
-    if all(grouped.fullmatch(cell) for _, _, cell in marked):
-        line, column, cell = marked[0]
-        raise ValueError(
-            f"Line {line}, {column}: the {unusual!r} in {cell!r} could mark decimals or thousands. "
-            f"Add --decimal '{unusual}' or --thousands '{unusual}'."
-        )
-    return unusual
+    cells = " ".join(" ".join(column.top.cells) for column in columns)
+    if unusual not in cells:
+        return usual
+    if marks := _DECIMAL_MARK.findall(_GROUPED.sub("", cells)):
+        return mode(marks)
+    for line, row in layout.top:
+        for column in columns:
+            if unusual in (cell := row[column.position]) and _GROUPED.fullmatch(cell):
+                raise ValueError(
+                    f"Line {line}, {column}: the {unusual!r} in {cell!r} could mark decimals or "
+                    f"thousands. Add --decimal '{unusual}' or --thousands '{unusual}'."
+                )
+    return usual
 
 
 class Labels:
@@ -107,7 +108,19 @@ class Labels:
         which, distinct = pd.factorize(cells.ravel("F"), use_na_sentinel=False)
         codes = np.array([self._code(str(cell).strip()) for cell in distinct], np.int32)
         codes = codes[which].reshape(frame.shape, order="F")
+        self._warn_of_misspelling(codes)
         return np.maximum(codes, self._NONE), codes == self._EMPTY, codes == self._BAD
+
+    def _warn_of_misspelling(self, codes: np.ndarray) -> None:
+        """Only the user knows whether "T cell" and "t cell." in one column are one cluster."""
+        spellings: dict[str, str | Decimal] = {}
+        for label, code in self._codes.items():
+            plain = unicodedata.normalize("NFKC", str(label)).casefold().rstrip(".")
+            twin = spellings.setdefault(plain, label)
+            if twin != label and (codes[:, (codes == code).any(axis=0)] == self._codes[twin]).any():
+                message = f"The labels {twin!a} and {label!a} look alike, but are two clusters."
+                warnings.warn(message, stacklevel=1)
+                return
 
     def _code(self, text: str) -> int:
         if text in MISSING:
