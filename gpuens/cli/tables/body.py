@@ -1,4 +1,4 @@
-"""The rows below the header. pandas parses them; they are read singly only to explain a doubt."""
+"""The rows below the header. pandas parses them; we read them singly only if one looks odd."""
 
 import re
 import warnings
@@ -34,7 +34,8 @@ def read_body(
     empty_lines: list[int] = []
     if is_irregular or is_bad.any() or _header_recurs(layout):
         is_sample, empty_lines = _check_rows(layout, flags.empty_rows == "keep")
-        _refuse_bad_cell(layout, kind, is_bad & is_sample[:, None])
+        if is_bad[is_sample].any():
+            raise _first_bad_cell(layout, kind, is_bad & is_sample[:, None])
         values, ids = values[is_sample], ids and list(compress(ids, is_sample))
         if empty_lines and not (ids or flags.empty_rows) and is_empty[is_sample].any():
             raise ValueError(
@@ -51,8 +52,7 @@ def read_body(
 
 def _parse(layout: Layout, kind: Labels | Numbers) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The columns of data, and the others as text. Empty rows are kept, to match `Text.rows`."""
-    data = [column.position for column in layout.roles.data]
-    aside = sorted(set(range(layout.width)) - set(data))
+    aside = sorted(set(range(layout.width)) - {column.position for column in layout.roles.data})
     try:
         with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
             frame = pd.read_csv(
@@ -104,9 +104,7 @@ def _check_rows(layout: Layout, keeps_empty_rows: bool) -> tuple[np.ndarray, lis
     return np.array(is_sample), empty_lines
 
 
-def _refuse_bad_cell(layout: Layout, kind: Labels | Numbers, is_bad: np.ndarray) -> None:
-    if not is_bad.any():
-        return
+def _first_bad_cell(layout: Layout, kind: Labels | Numbers, is_bad: np.ndarray) -> ValueError:
     row, at = divmod(int(is_bad.argmax()), is_bad.shape[1])
     line, cells = next(islice(layout.body.rows(), row, None))
     column = layout.roles.data[at]
@@ -115,7 +113,7 @@ def _refuse_bad_cell(layout: Layout, kind: Labels | Numbers, is_bad: np.ndarray)
         advice = f"Mend it, or leave the column out with --drop {column.argument}"
         if column.top.mostly_differ and (column.top.are_text or at == 0) and not layout.roles.ids:
             advice += f"; if it holds the ids, add --id-column {column.argument}"
-    raise ValueError(f"Line {line}, {column}: {problem}. {advice}.")
+    return ValueError(f"Line {line}, {column}: {problem}. {advice}.")
 
 
 def _ends_in_totals(values: np.ndarray, ids: list[str] | None, holds_labels: bool) -> bool:

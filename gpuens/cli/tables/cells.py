@@ -18,9 +18,8 @@ _ID_NAME = re.compile(
     r"(?i:(.*[\s_.#-])?(ids?|names?|barcodes?|accession|identifier)"
     rf"|{_THING}s?(id|names?)|idx|symbol|id_ref)|.*[a-z]I[dD]"
 )
-# Over numbers, "sample" or "cell_number" may head ids or a quantity, and "cases" heads a count.
-_LOOSE_ID_NAME = re.compile(rf"{_THING}(s?[\s_.]?(no|nr|number))?|index", re.IGNORECASE)
-_PLURAL = re.compile(f"{_THING}s", re.IGNORECASE)
+# "sample" or "cell_number" may head ids or a quantity. A plural, such as "cases", heads a count.
+LOOSE_ID_NAME = re.compile(rf"{_THING}(s?[\s_.]?(no|nr|number))?|index", re.IGNORECASE)
 _INDEX_NAME = re.compile(r"(Unnamed: 0(\.\d+)?|\.\.\.1)?")
 
 
@@ -28,22 +27,13 @@ def is_text(cell: str) -> bool:
     return cell not in MISSING and not _NUMBER_LIKE.fullmatch(cell)
 
 
-def names_ids(name: str) -> bool:
-    """Whether ids may have this name."""
-    return names_only_ids(name) or names_a_count(name) or bool(_LOOSE_ID_NAME.fullmatch(name))
+def names_ids(name: str | None) -> bool:
+    return bool(name and (_ID_NAME.fullmatch(name) or LOOSE_ID_NAME.fullmatch(name)))
 
 
-def names_only_ids(name: str) -> bool:
-    return bool(_ID_NAME.fullmatch(name))
-
-
-def names_a_count(name: str) -> bool:
-    return bool(_PLURAL.fullmatch(name))
-
-
-def names_an_index(name: str) -> bool:
+def names_an_index(name: str | None) -> bool:
     """No name, or the one that pandas or readr gives such a column when it is saved again."""
-    return bool(_INDEX_NAME.fullmatch(name))
+    return name is not None and bool(_INDEX_NAME.fullmatch(name))
 
 
 class Cells:

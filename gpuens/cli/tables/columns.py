@@ -3,10 +3,9 @@
 import re
 import shlex
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import chain
 
-from gpuens.cli.tables.cells import Cells, names_a_count, names_an_index, names_ids, names_only_ids
+from gpuens.cli.tables.cells import LOOSE_ID_NAME, Cells, names_an_index, names_ids
 from gpuens.cli.tables.flags import Flags
 
 _PADDED = re.compile(r"0\d+")
@@ -31,11 +30,6 @@ class Column:
         """How to name it on the command line."""
         return shlex.quote(self.name) if self.name else str(self.position + 1)
 
-    @cached_property
-    def is_named_like_ids(self) -> bool:
-        name = self.name or ""
-        return names_ids(name) and (not names_a_count(name) or self.top.are_text)
-
 
 @dataclass(frozen=True)
 class Roles:
@@ -59,14 +53,14 @@ def assign_roles(columns: list[Column], flags: Flags, holds_labels: bool) -> Rol
         ids = next(chain(telling, unnamed, likely), None)
     spare = [each for each in likely if each is not ids and not _may_be_data(each)]
     data = [each for each in kept if each is not ids and each not in spare]
-    for column in filter(None, [ids, *(each for each in data if each.is_named_like_ids)]):
-        if not any(column.top.cells):
+    for column in [ids, *data] if ids else data:
+        if not any(column.top.cells) and (column is ids or names_ids(column.name)):
             raise ValueError(
                 f"There are no ids in {column}: it is empty. Fill it in, or leave it out with "
                 f"--drop {column.argument}."
             )
     if flags.id_column is None and not flags.no_id_column:
-        _refuse_suspects(data, ids, holds_labels)
+        _refuse_suspects(data, likely, ids, holds_labels)
     if not data:
         raise ValueError(
             "No column of data is left beside the ids. If the cells were not told apart, name the "
@@ -91,16 +85,16 @@ def _find(columns: list[Column], flag: str, wanted: str) -> Column:
 
 def _is_row_counter(column: Column) -> bool:
     """Also the counter of a table that was then filtered or sorted."""
-    if column.name is not None and names_an_index(column.name):
+    if names_an_index(column.name):
         return column.top.whole_numbers is not None
     return column.top.count_up
 
 
 def _is_id(column: Column, first: Column) -> bool:
     top = column.top
-    if column.name is not None and names_an_index(column.name):
+    if names_an_index(column.name):
         return column is first or bool(column.name)
-    if column.is_named_like_ids:
+    if names_ids(column.name):
         return top.mostly_differ and not _holds_fractions(top)
     # "X" is what R calls row names that were read as a column.
     unnamed = column is first and column.name in (None, "X")
@@ -109,7 +103,7 @@ def _is_id(column: Column, first: Column) -> bool:
 
 def _may_be_data(column: Column) -> bool:
     """Whether a likely column of ids could be a quantity, as one named "cell_number" could."""
-    named_loosely = column.is_named_like_ids and not names_only_ids(column.name or "")
+    named_loosely = bool(LOOSE_ID_NAME.fullmatch(column.name or ""))
     return named_loosely and not (column.top.count_up or _reads_as_ids(column))
 
 
@@ -128,14 +122,16 @@ def _reads_as_ids(column: Column) -> bool:
     return top.whole_numbers is not None and any(map(_PADDED.fullmatch, top.cells))
 
 
-def _refuse_suspects(columns: list[Column], ids: Column | None, holds_labels: bool) -> None:
+def _refuse_suspects(
+    columns: list[Column], likely: list[Column], ids: Column | None, holds_labels: bool
+) -> None:
     whole = [each for each in columns if each.top.mostly_differ and each.top.whole_numbers]
     unnamed_rows = ids is None or _is_row_counter(ids)
     for column in columns:
         top, leads = column.top, column is columns[0]
-        if column.is_named_like_ids and top.mostly_differ and not _holds_fractions(top):
+        if column in likely:
             reason = "is named like an id, but another column names the rows"
-        elif column.is_named_like_ids and not (top.are_text or holds_labels):
+        elif names_ids(column.name) and not (top.are_text or holds_labels):
             reason = "is named like an id, but holds repeats or fractions"
         elif len(top) < _TELLING_COUNT or not (top.all_differ and top.whole_numbers):
             continue

@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import dropwhile, islice
+from itertools import islice
 from statistics import mode
 from typing import NamedTuple
 
@@ -67,10 +67,10 @@ def find_table(content: str, flags: Flags) -> Text:
     def filled() -> Iterator[tuple[int, str]]:
         return (each for each in enumerate(text.lines(), text.start) if each[1].strip())
 
-    start, first = next(filled(), (0, ""))
+    number, first = next(filled(), (0, ""))
     hint = _EXCEL_HINT.fullmatch(first)
     if hint:
-        text = replace(text, start=start + 1)
+        text = replace(text, start=number + 1)
     sample = list(islice((line for _, line in filled() if line[0] != "#"), _SNIFFED_LINES))
     sample = sample or [line for _, line in islice(filled(), _SNIFFED_LINES)]
     if not sample:
@@ -82,9 +82,9 @@ def find_table(content: str, flags: Flags) -> Text:
     def is_comment(line: str) -> bool:
         return line[0] == "#" and (width == 1 or _width(line, separator) != width)
 
-    start, _ = next(dropwhile(lambda each: is_comment(each[1]), filled()), (0, ""))
-    if not start:
-        raise ValueError("The file has no rows.")
+    start = next((number for number, line in filled() if not is_comment(line)), None)
+    if start is None:
+        raise ValueError("The file has only comments.")
     return Text(text.content, start, separator)
 
 
