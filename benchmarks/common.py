@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.metrics import adjusted_rand_score
-from sklearn.preprocessing import scale
+from sklearn.preprocessing import normalize, scale
 
 from gpuens import backend
 
@@ -87,7 +87,7 @@ def load_set(data: Path | None, name: str, scaled: bool = True) -> tuple[np.ndar
     with np.load(_folder(data, "sets") / f"{name}.npz") as file:
         X, y = file["X"].astype(np.float64), file["y"]
     scaling = read_tsv(data, "sets", "index.tsv")[name]["scaling"] if scaled else "none"
-    X = {"none": np.asarray, "zscore": scale, "log1p": np.log1p}[scaling](X)
+    X = {"none": np.asarray, "unit": normalize, "zscore": scale, "log1p": np.log1p}[scaling](X)
     order = np.random.default_rng(0).permutation(len(X))
     return X[order], y[order]
 

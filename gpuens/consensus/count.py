@@ -20,7 +20,10 @@ def count_clusters(table: LabelTable, rng: np.random.Generator) -> int:
     """The K after which the eigenvalues of the Laplacian of LWGP's graph jump most, by ratio.
 
     It is 1 only if no member splits the rows, and never more than the finest member has.
+    Members that carry weights were made for one K, which is the most trusted one's.
     """
+    if table.member_weights is not None:
+        return int(table.n_labels[table.member_weights.argmax()])
     finest = int(table.n_labels.max())
     if finest == 1 or table.n_labels.min() == table.n_rows:
         return finest

@@ -34,6 +34,8 @@ def coverage(table: LabelTable, labels: Array, n_clusters: int) -> Array:
     sizes = xp.bincount(labels, table.row_weights.astype(np.float64), n_clusters)
     shares = table.crossed_with(labels, n_clusters).astype(np.float32)
     shares /= xp.maximum(sizes, 1).astype(np.float32)
+    if table.member_weights is not None:
+        shares *= table.cluster_trust[:, None]
     return shares
 
 

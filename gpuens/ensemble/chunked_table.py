@@ -11,7 +11,7 @@ from gpuens import backend
 from gpuens.backend import Array
 from gpuens.ensemble import entropy
 from gpuens.ensemble.contingency import cells_of
-from gpuens.ensemble.table import LabelTable
+from gpuens.ensemble.table import LabelTable, weights_of
 from gpuens.ensemble.whole_table import WholeTable
 from gpuens.inputs.chunked import Chunked
 from gpuens.inputs.labels import Vocabulary, host_labels
@@ -32,6 +32,7 @@ class ChunkedTable:
     n_labels: np.ndarray
     sample: Callable[[], WholeTable]
     """The rows that a consensus is solved on, among which is one of every cluster."""
+    member_weights: np.ndarray | None = None
     is_chunked: ClassVar[bool] = True
 
     @classmethod
@@ -78,6 +79,7 @@ class ChunkedTable:
             read=partial(_read_members, self.read, members),
             n_labels=self.n_labels[members],
             sample=cache(lambda: self.sample().take_members(members)),
+            member_weights=weights_of(self.member_weights, members),
         )
 
     def map(self, step: Callable[[LabelTable], Any], dtype: Any, width: int | None = None) -> Any:

@@ -67,6 +67,12 @@ class Ensemble(Stored):
         """How many clusters each member has."""
         return self.table.n_labels.copy()
 
+    @property
+    def weights(self) -> np.ndarray:
+        """Each member's share of the trust. Only the default recipe makes them differ."""
+        trust = self.table.member_weights
+        return np.full(self.n_members, 1 / self.n_members) if trust is None else trust / trust.sum()
+
     def subset(self, members: Any) -> "Ensemble":
         """The ensemble of some members, given as indices, a slice or a boolean mask."""
         if not isinstance(members, slice):

@@ -28,6 +28,10 @@ def take_columns(labels: Array, columns: Array) -> Array:
     return out
 
 
+def weights_of(member_weights: np.ndarray | None, members: np.ndarray) -> np.ndarray | None:
+    return None if member_weights is None else member_weights[members]
+
+
 @dataclass(frozen=True, eq=False)
 class LabelTable:
     """Labels of n rows by m members. The C clusters are ordered by member, then by label."""
@@ -38,6 +42,8 @@ class LabelTable:
     """How many clusters each member has, on the host."""
     weights: Array | None = None
     """int64 (n,): how many samples each row stands for. None means one each."""
+    member_weights: np.ndarray | None = None
+    """How far each member is trusted, on the host. None means all alike."""
 
     @property
     def n_members(self) -> int:
@@ -73,6 +79,14 @@ class LabelTable:
     def owners(self) -> Array:
         """The member that each cluster belongs to."""
         return backend.active().to_device(owners_of(self.n_labels))
+
+    @cached_property
+    def cluster_trust(self) -> Array:
+        """The weight of each cluster's member in float32, with a mean of 1 over the members."""
+        trust = np.ones(self.n_members) if self.member_weights is None else self.member_weights
+        return backend.active().to_device(
+            np.repeat(trust / trust.mean(), self.n_labels), np.float32
+        )
 
     @cached_property
     def row_weights(self) -> Array:
@@ -129,7 +143,8 @@ class LabelTable:
 
     def take_members(self, members: np.ndarray) -> Self:
         labels = self.labels[backend.active().to_device(members)]
-        return replace(self, labels=labels, n_labels=self.n_labels[members])
+        trust = weights_of(self.member_weights, members)
+        return replace(self, labels=labels, n_labels=self.n_labels[members], member_weights=trust)
 
     def keep_clusters(self, kept: Array) -> Self:
         """Make the labels of clusters outside a mask missing, and close up the numbering."""

@@ -9,7 +9,7 @@ import numpy as np
 from gpuens import backend
 from gpuens.backend import Array
 from gpuens.ensemble import entropy, matrices
-from gpuens.ensemble.table import LabelTable
+from gpuens.ensemble.table import LabelTable, weights_of
 from gpuens.storage import stored_as
 
 
@@ -19,6 +19,7 @@ class WholeTable:
     by_member: Array
     """int32, members by samples and numbered without gaps, on the back end that made it."""
     n_labels: np.ndarray
+    member_weights: np.ndarray | None = None
     is_chunked: ClassVar[bool] = False
 
     @property
@@ -40,7 +41,9 @@ class WholeTable:
         """The labels on the back end in use, sent there once."""
         ops = backend.active()
         if ops not in self._sent:
-            self._sent[ops] = LabelTable(ops.to_device(self.by_member), self.n_labels)
+            self._sent[ops] = LabelTable(
+                ops.to_device(self.by_member), self.n_labels, None, self.member_weights
+            )
         return self._sent[ops]
 
     def require_whole(self, what: str, advice: str) -> None:
@@ -51,7 +54,8 @@ class WholeTable:
         return self
 
     def take_members(self, members: np.ndarray) -> Self:
-        return type(self)(self.by_member[members], self.n_labels[members])
+        trust = weights_of(self.member_weights, members)
+        return type(self)(self.by_member[members], self.n_labels[members], trust)
 
     def jaccard(self) -> Array:
         return matrices.jaccard(self.whole())

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -20,6 +20,9 @@ from gpuens.inputs.features import check_dask_rows, check_data
 from gpuens.progress import verbosity
 from gpuens.selection.select import Selection, check_selection, select
 from gpuens.solvers.space import Space
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 class ConsensusClustering(Clusterer):
@@ -61,6 +64,8 @@ class ConsensusClustering(Clusterer):
     stability_ : ndarray of shape (n_clusters_,)
         Each cluster's mean confidence.
     n_clusters_ : int
+    members_ : DataFrame
+        A row for each member: its ``base``, its ``n_clusters``, and its ``weight`` in the answer.
     ensemble_ : Ensemble
         All the members, selected or not.
     selected_members_ : ndarray of int
@@ -137,6 +142,10 @@ class ConsensusClustering(Clusterer):
         self._members, self._classifier = fitted.members, classifier
         self.ensemble_, self.selected_members_ = fitted.ensemble, selected
         self.consensus_, self.confidence_, self.stability_ = consensus, confidence, stability
+        weights = np.zeros(fitted.ensemble.n_members)
+        weights[selected] = fused.weights
+        sizes = fitted.ensemble.clusters_per_member
+        self._member_columns = {"base": fitted.bases, "n_clusters": sizes, "weight": weights}
         return self
 
     def _generate(self, X: Any, rng: np.random.Generator) -> FittedEnsemble:
@@ -160,6 +169,13 @@ class ConsensusClustering(Clusterer):
         sample, X = Ensemble(fitted.ensemble.table.sample()), fitted.data.take(None)
         k = self.n_clusters or combine(sample, random_state=rng).n_clusters
         return select(sample, k, X=X, method=self.selection, keep=self.keep, random_state=rng)
+
+    @property
+    def members_(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        check_is_fitted(self)
+        return pd.DataFrame(self._member_columns).rename_axis("member")
 
     @property
     def memberships_(self) -> Any:

@@ -14,9 +14,9 @@ from gpuens.ensemble.chunked_table import ChunkedTable
 from gpuens.ensemble.table import LabelTable
 from gpuens.ensemble.whole_table import WholeTable
 from gpuens.generation.data import Data
-from gpuens.generation.members import Members
+from gpuens.generation.members import Fitted, Members
 from gpuens.generation.plan import Plan, draw_plan
-from gpuens.generation.registry import base_for, check_base
+from gpuens.generation.registry import base_for, check_base, name_of
 from gpuens.inputs.arguments import check_count, check_random_state
 
 
@@ -93,6 +93,8 @@ class FittedEnsemble(NamedTuple):
     """The rows that a consensus is solved on: all of them, or the sample of chunked ones."""
     unmasked: LabelTable
     """Their labels as new rows would get them, with none blanked by ``sample_fraction``."""
+    bases: list[str]
+    """What made each member."""
 
 
 def fit_ensemble(
@@ -114,7 +116,7 @@ def fit_ensemble(
     fitted = fit_members(data.sample(rows), base, plan, rng)
     read = partial(_label_piece, fitted.members, plan.mask_beyond(rows))
     sample = fitted.ensemble.table
-    table = ChunkedTable(population, read, sample.n_labels, sample.sample)
+    table = ChunkedTable(population, read, sample.n_labels, sample.sample, sample.member_weights)
     return fitted._replace(ensemble=Ensemble(table))
 
 
@@ -125,20 +127,54 @@ def fit_members(data: Data, base: Any, plan: Plan, rng: np.random.Generator) -> 
     require_memory(8 * n * m, f"A table of {m:,} members' labels for {n:,} samples", advice)
     bases = check_base(base)[:m]
     fitted = [
-        base_for(each)(data, plan.take(np.arange(first, m, len(bases))), rng)
+        Fitted(*base_for(each)(data, plan.take(np.arange(first, m, len(bases))), rng))
         for first, each in enumerate(bases)
     ]
-    members = Members(data.space, [group for group, _ in fitted])
-    unmasked = members.table([labels for _, labels in fitted])
-    table = _blanked(unmasked, plan.sample_mask())
+    members = Members(data.space, [each.group for each in fitted])
+    names, weights = _describe(bases, fitted)
+    unmasked = replace(members.table([each.labels for each in fitted]), member_weights=weights)
+    mask = plan.sample_mask()
+    unexplained = [each.unexplained for each in fitted if each.unexplained is not None]
+    if data.population is not None and unexplained:
+        data, unmasked, mask = _with_rows(
+            np.concatenate(unexplained), members, data, unmasked, mask
+        )
+    table = _blanked(unmasked, mask)
     if not table.n_clusters or not (filled := table.cluster_sizes > 0).any():
         raise ValueError("Every member called every row noise. Loosen the base's parameters.")
     kept = table.keep_clusters(filled)
     return FittedEnsemble(
-        Ensemble(WholeTable(kept.labels, kept.n_labels)),
+        Ensemble(WholeTable(kept.labels, kept.n_labels, weights)),
         replace(members, kept_clusters=backend.to_host(filled)),
         data,
         kept if table is unmasked else unmasked.keep_clusters(filled),
+        names,
+    )
+
+
+def _describe(bases: list[Any], fitted: list[Fitted]) -> tuple[list[str], np.ndarray | None]:
+    """Each member's base, and its weight if any differ. A base weighs as much as it has members."""
+    m = sum(len(each.labels) for each in fitted)
+    names, weights = [""] * m, np.ones(m)
+    for first, (base, each) in enumerate(zip(bases, fitted, strict=True)):
+        own, count = slice(first, None, len(bases)), len(each.labels)
+        names[own] = each.bases or [name_of(base)] * count
+        if each.weights is not None:
+            weights[own] = each.weights * count
+    return names, weights if any(each.weights is not None for each in fitted) else None
+
+
+def _with_rows(
+    features: np.ndarray, members: Members, data: Data, table: LabelTable, mask: np.ndarray | None
+) -> tuple[Data, LabelTable, np.ndarray | None]:
+    """A sample of chunked data with some more rows at its end, which every member sees."""
+    ops = backend.active()
+    added = ops.to_device(features)
+    labels = members.table([group.label(added) for group in members.groups]).labels
+    return (
+        replace(data, rows=ops.xp.concatenate([data.rows, added])),
+        replace(table, labels=ops.xp.concatenate([table.labels, labels], axis=1)),
+        None if mask is None else np.pad(mask, ((0, 0), (0, len(added))), constant_values=True),
     )
 
 
@@ -148,7 +184,7 @@ def _blanked(table: LabelTable, mask: np.ndarray | None) -> LabelTable:
         return table
     # Unlike a choice between two values, a bitwise or leaves the processor no branch to guess.
     all_ones_outside = backend.active().to_device(mask).view(np.int8) - 1
-    return LabelTable(table.labels | all_ones_outside, table.n_labels)
+    return replace(table, labels=table.labels | all_ones_outside)
 
 
 def _label_piece(

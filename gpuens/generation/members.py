@@ -1,7 +1,7 @@
 """Fitted members, which can label any rows."""
 
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -21,6 +21,20 @@ class Group(Protocol):
 
     def label(self, X: Array) -> Array:
         """int32 labels of checked features, members by rows. No row's depend on another row."""
+
+
+class Fitted(NamedTuple):
+    """What a base returns. It may also be a plain pair of the first two."""
+
+    group: Group
+    labels: Array
+    """int32 on the back end, members by all the data's rows."""
+    bases: list[str] | None = None
+    """Each member's family, if it is not the base itself."""
+    weights: np.ndarray | None = None
+    """How far each member is trusted, summing to 1. None means all alike."""
+    unexplained: np.ndarray | None = None
+    """Features of rows that a sample of the data lacks, and that a consensus must see too."""
 
 
 @stored_as("members")

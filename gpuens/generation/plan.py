@@ -62,6 +62,17 @@ class Plan:
     def n_members(self) -> int:
         return len(self.seeds)
 
+    @property
+    def chooses_rows(self) -> bool:
+        """Whether the user left it to each base how many rows to fit on."""
+        return self.landmark_seed is not None
+
+    @property
+    def dictates_members(self) -> bool:
+        """Whether the user set the members' k, or their shares of the rows or the columns."""
+        kept = self.n_kept_samples, self.n_kept_features
+        return self.default_k_range is None or kept != (self.n_samples, self.n_features)
+
     def take(self, members: np.ndarray) -> Self:
         return replace(
             self,

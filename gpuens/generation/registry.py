@@ -3,7 +3,8 @@
 A base is a function ``(data, plan, rng) -> (group, labels)`` under `register`. It takes the rows
 that it fits on from its `Data`, and each member's k, seed and masks from its `Plan`. It returns the
 fitted `Group`, and int32 labels on the back end, members by all the data's rows. It labels the
-rows that a member's mask leaves out too: the pipeline blanks those.
+rows that a member's mask leaves out too: the pipeline blanks those. A base with more to
+tell, such as its members' weights, returns a `Fitted`.
 """
 
 from collections.abc import Callable
@@ -15,10 +16,10 @@ import numpy as np
 from gpuens.backend import Array
 from gpuens.generation.data import Data
 from gpuens.generation.external import fit_external_members, is_clusterer
-from gpuens.generation.members import Group
+from gpuens.generation.members import Fitted, Group
 from gpuens.generation.plan import Plan
 
-Base: TypeAlias = Callable[[Data, Plan, np.random.Generator], tuple[Group, Array]]
+Base: TypeAlias = Callable[[Data, Plan, np.random.Generator], Fitted | tuple[Group, Array]]
 
 BASES: dict[str, Base] = {}
 
@@ -44,3 +45,7 @@ def check_base(base: Any) -> list[Any]:
 def base_for(base: Any) -> Base:
     """The function behind one checked name or clusterer."""
     return BASES[base] if isinstance(base, str) else partial(fit_external_members, base)
+
+
+def name_of(base: Any) -> str:
+    return base if isinstance(base, str) else type(base).__name__

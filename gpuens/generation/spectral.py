@@ -1,7 +1,5 @@
-"""Spectral members: k-means on the embeddings of a few neighbour graphs that they share."""
+"""Spectral members: k-means on the embedding of a neighbour graph that they share."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import NamedTuple, Self
 
@@ -12,48 +10,32 @@ from gpuens.backend import Array
 from gpuens.backend.blas import serial_blas
 from gpuens.backend.blocks import slices
 from gpuens.generation.data import Data
+from gpuens.generation.families import Proposal, draw_ks
 from gpuens.generation.graph_cuts import Cutter
 from gpuens.generation.landmarks import LandmarkMembers
+from gpuens.generation.landscape import Landscape
+from gpuens.generation.members import Fitted
 from gpuens.generation.plan import Plan
 from gpuens.generation.registry import register
 from gpuens.progress import progress
-from gpuens.solvers.copies import distinct_points
-from gpuens.solvers.neighbour_graphs import Graph, NeighbourGraphs
+from gpuens.solvers.copies import sorted_distinct_points
+from gpuens.solvers.neighbour_graphs import NeighbourGraphs, list_length
+from gpuens.solvers.neighbours import nearest_neighbours
 from gpuens.solvers.space import Space
 
-# Cuts of a graph follow shapes, so with no hint they need not be as fine as those of k-means.
-_HIGHEST_K_WITHOUT_HINT = 40
-# Neighbour lists stay near the mean size of a cluster, for longer ones would reach into others.
-_FEWEST_NEIGHBOURS = 8
+# The graph's neighbours. So few follow thin shapes, and still connect a cluster.
+_N_NEIGHBOURS = 10
 # At this rate threads start at about a thousand points. On fewer they queue for the interpreter.
 _WORK_PER_POINT = 800
-# Cutters hold their random numbers until they run, so only this many searches' are made at once.
-_SEARCHES_AT_ONCE = 8
-
-
-class GraphRecipe(NamedTuple):
-    graphs: Sequence[Callable[[NeighbourGraphs], Graph]]
-    """Members take these in turn."""
-    unit_rows: bool
-    """Unit-length rows favour parts of even size; plain eigenvectors favour the cleanest cuts."""
-    extra_clusters: int
-    """By default k runs from K to 2K, or to this many more than K."""
-
-
-_ONE_GRAPH = GraphRecipe([partial(NeighbourGraphs.self_tuned, k=10)], True, extra_clusters=4)
+# Cutters hold their random numbers until they run, so only this many are made at once.
+_CUTTERS_AT_ONCE = 8
 
 
 class Nodes(NamedTuple):
-    """The distinct landmarks. Copies would fill each other's neighbour lists and leave the graph.
-
-    They are sorted by value, so that the order of the rows cannot matter.
-    """
+    """The distinct landmarks. Copies would fill each other's lists and leave the graph."""
 
     space: Space
     points: Array
-    """In that space."""
-    framed: Array
-    """The same before any projection, in the columns that feature masks speak of."""
     rows: np.ndarray
     """A row of the data for each node."""
     node_of: np.ndarray | None
@@ -64,55 +46,23 @@ class Nodes(NamedTuple):
         sample = data.take(rows)
         space = data.space.around(sample)
         points = space.enter(sample)
-        point_of, firsts = distinct_points(points)
-        as_bytes = backend.to_host(points).view(f"V{4 * points.shape[1]}")[:, 0]
-        order = np.argsort(as_bytes[firsts])
-        points, firsts = points[firsts[order]], firsts[order]
+        node_of, firsts = sorted_distinct_points(points)
         if rows is None:
-            return cls(space, points, points, firsts, np.argsort(order)[point_of])
-        return cls(space, points, points, rows[firsts], None)
-
-    def projected(self, axes: Array) -> Self:
-        space = replace(self.space, axes=backend.to_host(axes))
-        return self._replace(space=space, points=self.framed @ axes)
+            return cls(space, points[firsts], firsts, node_of)
+        return cls(space, points[firsts], rows[firsts], None)
 
 
 @register
-def spectral(data: Data, plan: Plan, rng: np.random.Generator) -> tuple[LandmarkMembers, Array]:
-    """Cuts of one self-tuned graph."""
-    return fit_graph_members(data, plan, rng, Nodes.of(data, plan.landmark_rows()), _ONE_GRAPH)
-
-
-def fit_graph_members(
-    data: Data, plan: Plan, rng: np.random.Generator, nodes: Nodes, recipe: GraphRecipe
-) -> tuple[LandmarkMembers, Array]:
-    """Draw each member's k and masks, cut the recipe's graphs, and extend the cuts to every row."""
-    ks = np.minimum(plan.draw_ks(_highest_k(plan.hint, recipe)), len(nodes.points))
-    features, hidden = plan.feature_mask(), _hidden_nodes(plan, nodes, ks)
-    points = nodes.points if features is None else nodes.framed
-    labels = _cut_graphs(points, features, ks, hidden, recipe, rng)
-    return _extend(data, nodes, labels, features)
-
-
-def _extend(
-    data: Data, nodes: Nodes, labels: Array, features: np.ndarray | None
-) -> tuple[LandmarkMembers, Array]:
-    ops = backend.active()
-    fitted = LandmarkMembers(nodes.space, ops.to_host(nodes.points), ops.to_host(labels))
+def spectral(data: Data, plan: Plan, rng: np.random.Generator) -> Fitted:
+    """Draw each member's k and masks, cut one self-tuned graph, and extend the cuts to all rows."""
+    ops, nodes = backend.active(), Nodes.of(data, plan.landmark_rows())
+    ks, features = np.minimum(draw_ks(plan), len(nodes.points)), plan.feature_mask()
+    labels = _cut_graphs(nodes.points, features, ks, _hidden_nodes(plan, nodes, ks), rng)
+    fit = partial(LandmarkMembers, nodes.space, ops.to_host(nodes.points), ops.to_host(labels))
     if nodes.node_of is None:
         # Past the landmarks, a search for each member would cost far more than the cuts did.
-        return fitted, data.label(fitted)
-    if features is not None:
-        space = replace(nodes.space, axes=None)
-        fitted = LandmarkMembers(space, ops.to_host(nodes.framed), fitted.labels, features)
-    return fitted, labels.take(ops.to_device(nodes.node_of), axis=1)
-
-
-def _highest_k(hint: int | None, recipe: GraphRecipe) -> int:
-    if not hint:
-        return _HIGHEST_K_WITHOUT_HINT
-    lowest = max(2, hint)
-    return max(2 * lowest, lowest + recipe.extra_clusters)
+        return Fitted(fit(), data.label(fit()))
+    return Fitted(fit(features), labels.take(ops.to_device(nodes.node_of), axis=1))
 
 
 def _hidden_nodes(plan: Plan, nodes: Nodes, ks: np.ndarray) -> np.ndarray | None:
@@ -121,53 +71,51 @@ def _hidden_nodes(plan: Plan, nodes: Nodes, ks: np.ndarray) -> np.ndarray | None
     return None if seen is None else ~seen & (seen.sum(axis=1) >= ks)[:, None]
 
 
-class _Cut(NamedTuple):
-    """The members that cut one graph."""
-
-    members: np.ndarray
-    build: Callable[[NeighbourGraphs], Graph]
-    cutter: Cutter
-
-
 def _cut_graphs(
     points: Array,
     features: np.ndarray | None,
     ks: np.ndarray,
     hidden: np.ndarray | None,
-    recipe: GraphRecipe,
     rng: np.random.Generator,
 ) -> Array:
-    """Labels, members by points. Members that see the same columns share one neighbour search."""
+    """Labels, members by points. Members that see the same columns share one graph."""
     ops, n = backend.active(), len(points)
     labels = ops.xp.zeros((len(ks), n), np.int32)
     if n == 1:
         return labels
 
-    def draw_cuts(members: np.ndarray) -> list[_Cut]:
-        return [
-            _Cut(own, build, Cutter(ks[own], n, recipe.unit_rows, rng))
-            for turn, build in enumerate(recipe.graphs)
-            if len(own := members[members % len(recipe.graphs) == turn])
-        ]
-
-    def search_and_cut(cuts: list[_Cut]) -> None:
-        seen = points
+    def cut(job: tuple[np.ndarray, Cutter]) -> None:
+        (members, cutter), seen = job, points
         if features is not None:
-            seen = points.take(ops.to_device(np.flatnonzero(features[cuts[0].members[0]])), axis=1)
-        graphs = NeighbourGraphs(seen, max(_FEWEST_NEIGHBOURS, n // int(ks.min())))
-
-        def run(cut: _Cut) -> None:
-            unseen = None if hidden is None else hidden[cut.members]
-            labels[cut.members] = cut.cutter.cut(cut.build(graphs), seen, unseen)
-
-        # The last graphs take longest, so they start first.
-        ops.side_by_side(run, cuts[::-1], _WORK_PER_POINT * n)
+            seen = points.take(ops.to_device(np.flatnonzero(features[members[0]])), axis=1)
+        lists = NeighbourGraphs(*nearest_neighbours(seen, list_length(n, int(ks.min()))))
+        graph = lists.graph(lists.self_tuned(_N_NEIGHBOURS))
+        labels[members] = cutter.cut(graph, seen, None if hidden is None else hidden[members])
 
     everyone = np.arange(len(ks))
-    by_search = everyone[None] if features is None else everyone[:, None]
+    by_graph = everyone[None] if features is None else everyone[:, None]
     with progress("Spectral members", len(ks), "members") as advance, serial_blas():
-        for some in slices(len(by_search), _SEARCHES_AT_ONCE):
-            searches = [draw_cuts(members) for members in by_search[some]]
-            ops.side_by_side(search_and_cut, searches, _WORK_PER_POINT * n * len(searches))
-            advance(by_search[some].size)
+        for some in slices(len(by_graph), _CUTTERS_AT_ONCE):
+            jobs = [(members, Cutter(ks[members], n, True, rng)) for members in by_graph[some]]
+            ops.side_by_side(cut, jobs, _WORK_PER_POINT * n * len(jobs))
+            advance(by_graph[some].size)
     return labels
+
+
+def spectral_members(landscape: Landscape, numbers: np.ndarray, ks: np.ndarray) -> list[np.ndarray]:
+    """A `Family` whose members share one embedding, and favour the cleanest cuts."""
+    cutter = Cutter(ks, landscape.n_nodes, False, landscape.rng())
+    return list(
+        backend.to_host(cutter.cut(landscape.graph("density-aware"), landscape.points, None))
+    )
+
+
+def _propose(
+    graph: str, unit_rows: bool, landscape: Landscape, k: int, rng: np.random.Generator
+) -> np.ndarray:
+    cutter = Cutter(np.array([k]), landscape.n_nodes, unit_rows, rng)
+    return backend.to_host(cutter.cut(landscape.graph(graph), landscape.points, None)[0])
+
+
+EVEN_CUT = Proposal("spectral", partial(_propose, "broad", True))
+CLEAN_CUT = Proposal("spectral", partial(_propose, "density-aware", False))

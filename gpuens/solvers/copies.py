@@ -26,3 +26,11 @@ def distinct_points(points: Array) -> tuple[np.ndarray, np.ndarray]:
         for rows in row_chunks(len(points), 16 * points.shape[1])
     ]
     return distinct_keys(ops.to_host(ops.xp.concatenate(keys)))
+
+
+def sorted_distinct_points(points: Array) -> tuple[np.ndarray, np.ndarray]:
+    """As `distinct_points`, but numbered by value, so that the order of the rows cannot matter."""
+    point_of, firsts = distinct_points(points)
+    as_bytes = backend.to_host(points).view(f"V{4 * points.shape[1]}")[:, 0]
+    order = np.argsort(as_bytes[firsts])
+    return np.argsort(order)[point_of], firsts[order]

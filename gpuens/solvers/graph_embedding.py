@@ -61,7 +61,7 @@ def _filtered(walk: Graph, vectors: Array) -> Array:
         # Map the eigenvalues up to `unwanted` onto [-1, 1], where the polynomial stays small.
         middle, radius = (unwanted - 1) / 2, (unwanted + 1) / 2
         doubled = (*pattern, weights * (2 / radius))
-        doubled[2][loops] = np.float32(-middle) * np.float32(2 / radius)
+        doubled[2][loops] += np.float32(-middle) * np.float32(2 / radius)
         degree = min(_MAX_DEGREE, max(3, int(_GROWTH / math.acosh((1 - middle) / radius))))
         previous, vectors = vectors, ops.sparse_product(doubled, vectors, None) / 2
         for _ in range(degree - 1):

@@ -146,11 +146,16 @@ def require_batch_memory(X: Array, ks: np.ndarray) -> None:
 
 
 def best_kmeans(
-    points: Array, n_clusters: int, rng: np.random.Generator, weights: Array | None = None
+    points: Array,
+    n_clusters: int,
+    rng: np.random.Generator,
+    weights: Array | None = None,
+    n_restarts: int = _RESTARTS,
+    max_iter: int = 100,
 ) -> Array:
     """The labels of the best of several restarts, on the back end. Weights are whole numbers."""
     total = len(points) if weights is None else int(weights.sum())
     framed = Frame.around(points, total).enter(points)
-    batch = lloyd.new_batch(framed, np.full(_RESTARTS, n_clusters), weights)
-    assigner, centres, _ = lloyd.iterate(batch, lloyd.seed(batch, rng), 100, lloyd.DEFAULT_TOL)
+    batch = lloyd.new_batch(framed, np.full(n_restarts, n_clusters), weights)
+    assigner, centres, _ = lloyd.iterate(batch, lloyd.seed(batch, rng), max_iter, lloyd.DEFAULT_TOL)
     return batch.labels[int(lloyd.inertia(batch, assigner, centres).argmin())].copy()

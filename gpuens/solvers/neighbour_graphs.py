@@ -7,16 +7,23 @@ import numpy as np
 
 from gpuens import backend
 from gpuens.backend import Array
-from gpuens.backend.blocks import row_chunks
-from gpuens.solvers.neighbours import nearest_neighbours
+from gpuens.backend.interface import SPARSE_COLUMNS
 
-MOST_NEIGHBOURS = 30
-_FAINT = 1e-4  # keeps an outlier tied to its neighbours
-_ONE_SIDED = 0.02  # what a mutual graph keeps of an edge that only one end lists
+# Shorter lists break a cluster into pieces, and longer ones cost more than they tell.
+FEWEST_NEIGHBOURS, MOST_NEIGHBOURS = 8, 30
+_RANK_BITS = MOST_NEIGHBOURS.bit_length()
+# A point's scale is measured to at least this many neighbours, however many rows they stand for.
+_FEWEST_FOR_SCALE = 3
+# Under a fixed width, this weight keeps an outlier tied to its neighbours.
+_FAINT = 1e-4
+# Quantiles of the edges' lengths need no more edges than this.
+_QUANTILE_EDGES = 20_000
+# Contrast is bounded, in units of e, so that no edge outweighs a cluster and none vanishes.
+_CONTRAST_BOUNDS = (-4, 12)
 
 
 class Graph(NamedTuple):
-    """A symmetric graph on the back end, in compressed rows, with zeros stored on the diagonal."""
+    """A symmetric graph on the back end, in compressed rows. Every diagonal entry is stored."""
 
     row_starts: Array
     rows: Array
@@ -24,16 +31,47 @@ class Graph(NamedTuple):
     weights: Array
 
 
-class NeighbourGraphs:
-    """Graphs over at least two framed points.
+def list_length(n_points: int, n_clusters: int) -> int:
+    """Lists stay near the mean size of a cluster, for longer ones would reach into others."""
+    return min(max(FEWEST_NEIGHBOURS, n_points // n_clusters), MOST_NEIGHBOURS, n_points - 1)
 
-    Each method takes a number of neighbours, which shrinks in proportion if ``most`` is lowered.
+
+def times(graph: Graph, values: Array) -> Array:
+    """graph @ values, for float32 values of any width."""
+    ops, (n, d) = backend.active(), values.shape
+    padded = ops.xp.zeros((n, -(-d // SPARSE_COLUMNS) * SPARSE_COLUMNS), np.float32)
+    padded[:, :d] = values
+    return ops.sparse_product((graph.row_starts, graph.columns, graph.weights), padded, None)[:, :d]
+
+
+def strengths_of(graph: Graph) -> Array:
+    """Each node's total weight."""
+    return times(graph, backend.active().xp.ones((len(graph.row_starts) - 1, 1)))[:, 0].copy()
+
+
+def neighbour_means(graph: Graph, values: Array, n_steps: int = 1) -> Array:
+    """Each node's values averaged over its edges, that many times."""
+    walk = graph._replace(weights=graph.weights / strengths_of(graph)[graph.rows])
+    for _ in range(n_steps):
+        values = times(walk, values)
+    return values
+
+
+class NeighbourGraphs:
+    """Graphs from the lists that `nearest_neighbours` gives, of at most `MOST_NEIGHBOURS`.
+
+    Each kernel takes a number of neighbours, which shrinks if the lists are shorter, and gives a
+    weight for each listed neighbour. `graph` makes those a graph.
+
+    ``masses`` says how many rows each point stands for, where an ordinary point has 1. A point then
+    links as that many copies of it would, so one with many keeps weight in a loop.
     """
 
-    def __init__(self, points: Array, most: int = MOST_NEIGHBOURS) -> None:
-        self._most = min(most, MOST_NEIGHBOURS, len(points) - 1)
-        self._indices, self._squared = nearest_neighbours(points, self._most)
+    def __init__(self, indices: Array, squared: Array, masses: Array | None = None) -> None:
+        self.indices, self.squared, self.masses = indices, squared, masses
+        self._most = indices.shape[1]
         self._patterns: dict[int, tuple[Graph, Array, Array]] = {}
+        self._scales: dict[int, Array] = {}
 
     def _count(self, k: int) -> int:
         return max(min(k, self._most, 5), k * self._most // MOST_NEIGHBOURS)
@@ -41,75 +79,110 @@ class NeighbourGraphs:
     @cached_property
     def _rank_back(self) -> Array:
         """Where each neighbour lists the point in turn; past the end if it does not."""
-        xp = backend.active().xp
-        own, ends = xp.arange(len(self._indices), dtype=np.int32), self._most + 1
-        ranks = []
-        for rows in row_chunks(len(own), 4 * self._most**2):
-            found = self._indices.take(self._indices[rows], axis=0) == own[rows, None, None]
-            ranks.append(xp.where(found.any(axis=2), found.argmax(axis=2), ends))
-        return xp.concatenate(ranks)
+        xp, (n, k) = backend.active().xp, self.indices.shape
+        own, ranks = xp.arange(n)[:, None], xp.arange(k)
+        pairs = xp.minimum(own, self.indices) * n + xp.maximum(own, self.indices)
+        # Sorted, an edge that both ends list comes twice in a row, the lower end's entry first.
+        entries = xp.sort(((2 * pairs + (own > self.indices)) << _RANK_BITS | ranks).ravel())
+        edges = entries >> (_RANK_BITS + 1)
+        twice = xp.flatnonzero(edges[1:] == edges[:-1])
+        low, mask = edges[twice] // n, (1 << _RANK_BITS) - 1
+        high, low_rank, high_rank = edges[twice] - low * n, entries[twice], entries[twice + 1]
+        back = xp.full(n * k, k, np.int8)
+        back[low * k + (low_rank & mask)] = high_rank & mask
+        back[high * k + (high_rank & mask)] = low_rank & mask
+        return back.reshape(n, k)
 
     def _pattern(self, k: int) -> tuple[Graph, Array, Array]:
-        """The edges; each one's place in the lists, or -1 for a loop; and which both ends list."""
+        """The edges; each one's place in the lists, or past them for a loop; which both list."""
         if k not in self._patterns:
             xp = backend.active().xp
-            n, listed = len(self._indices), self._indices[:, :k].ravel()
+            n, listed = len(self.indices), self.indices[:, :k].ravel()
             mutual, places = (self._rank_back[:, :k] < k).ravel(), xp.arange(n * k, dtype=np.int32)
             lone, loops = places[~mutual], xp.arange(n, dtype=np.int32)
             rows = xp.concatenate([places // k, listed[lone], loops])
-            order = xp.argsort(rows.astype(np.min_scalar_type(n)), kind="stable")
+            # Sorting keys that hold their own place is a stable sort, and faster than `argsort`.
+            order = xp.sort(rows.astype(np.int64) << 32 | xp.arange(len(rows))) & 0xFFFFFFFF
             rows, columns = rows[order], xp.concatenate([listed, lone // k, loops])[order]
             starts = xp.searchsorted(rows, xp.arange(n + 1, dtype=np.int32)).astype(np.int32)
-            sources = xp.concatenate([places, lone, xp.full(n, -1, np.int32)])[order]
+            sources = xp.concatenate([places, lone, loops + n * k])[order]
             self._patterns[k] = Graph(starts, rows, columns, None), sources, mutual
         return self._patterns[k]
 
-    def _graph(self, weights: Array, mutual: bool) -> Graph:
-        """From a weight for each listed neighbour, which must be the same from either end."""
+    def graph(self, kernel: Array) -> Graph:
+        """The sum of both directions. The kernel must be the same from either end of an edge."""
         xp = backend.active().xp
-        graph, sources, both_list = self._pattern(weights.shape[1])
-        twice, once = np.array([1 + _ONE_SIDED, _ONE_SIDED] if mutual else [2, 1], np.float32)
-        weights = xp.maximum(weights.ravel(), 1e-12) * xp.where(both_list, twice, once)
-        return graph._replace(weights=weights[sources] * (sources >= 0))
+        graph, sources, both_list = self._pattern(kernel.shape[1])
+        weights, loops = self.with_masses(kernel)
+        weights = xp.maximum(weights.ravel(), 1e-12) * (both_list + np.float32(1))
+        return graph._replace(weights=xp.concatenate([weights, 2 * loops])[sources])
+
+    def with_masses(self, kernel: Array) -> tuple[Array, Array]:
+        """The weight of each listed edge, and of each point's loop, once every row counts.
+
+        Two points share an edge for each pair of their rows. That is divided by the mass around
+        them, as a row has no more neighbours in a crowd than elsewhere.
+        """
+        xp, masses = backend.active().xp, self.masses
+        if masses is None:
+            return kernel, xp.zeros(len(kernel), np.float32)
+        listed = self.indices[:, : kernel.shape[1]]
+        crowding = ((kernel * masses[listed]).sum(axis=1) + masses) / (kernel.sum(axis=1) + 1)
+        factors = masses / xp.sqrt(crowding)
+        loops = masses * xp.maximum(masses - 1, 0) / crowding
+        return kernel * (factors[:, None] * factors[listed]), loops
+
+    def scale(self, k: int) -> Array:
+        """Each point's mean distance to its k nearest rows."""
+        xp, k = backend.active().xp, min(k, self._most)
+        if k not in self._scales:
+            distances = xp.sqrt(self.squared[:, :k])
+            if self.masses is None:
+                scales = distances.mean(axis=1)
+            else:
+                theirs = self.masses[self.indices[:, :k]]
+                counted = xp.cumsum(theirs, axis=1) - theirs < k
+                counted[:, :_FEWEST_FOR_SCALE] = True
+                scales = (distances * counted).sum(axis=1) / counted.sum(axis=1, dtype=np.float32)
+            # One wild point can lift the mean above every other scale.
+            usual = xp.minimum(scales.mean(), 1000 * xp.median(scales))
+            self._scales[k] = xp.maximum(scales, 1e-3 * usual + 1e-15)
+        return self._scales[k]
 
     def _near(self, k: int) -> tuple[Array, Array, Array]:
-        """Squared distances to the neighbours; each point's mean distance; and its neighbours'."""
-        xp, k = backend.active().xp, self._count(k)
-        squared = self._squared[:, :k]
-        widths = xp.sqrt(squared).mean(axis=1)
-        widths = xp.maximum(widths, 1e-3 * widths.mean() + 1e-15)
-        return squared, widths[:, None], widths[self._indices[:, :k]]
+        """Squared distances to the neighbours; each point's scale; and its neighbours'."""
+        k = self._count(k)
+        scales = self.scale(k)
+        return self.squared[:, :k], scales[:, None], scales[self.indices[:, :k]]
 
-    def self_tuned(self, k: int, mutual: bool = False) -> Graph:
+    def self_tuned(self, k: int) -> Array:
         """A Gaussian whose width follows each end's own scale (Zelnik-Manor and Perona 2004)."""
         squared, own, other = self._near(k)
-        return self._graph(backend.active().xp.exp(-squared / (own * other)), mutual)
+        return backend.active().xp.exp(-squared / (own * other))
 
-    def density_aware(self, k: int) -> Graph:
+    def contrasting(self, k: int, contrast: float) -> Array:
+        """As `self_tuned`, but an edge one deviation longer is lighter by e to the ``contrast``.
+
+        In many dimensions all neighbours are about equally far, and a plain Gaussian weighs them
+        all alike.
+        """
+        xp = backend.active().xp
+        squared, own, other = self._near(k)
+        lengths = squared / (own * other)
+        some = backend.to_host(lengths[:: -(-lengths.size // _QUANTILE_EDGES)])
+        low, middle, high = np.quantile(some, [0.16, 0.5, 0.84]).tolist()
+        deviations = (lengths - middle) * (contrast / ((high - low) / 2 + 1e-3))
+        return xp.exp(-xp.clip(deviations, *_CONTRAST_BOUNDS))
+
+    def density_aware(self, k: int) -> Array:
         """As `self_tuned`, but weak wherever the density changes from one end to the other."""
         xp = backend.active().xp
         squared, own, other = self._near(k)
         evenness = xp.minimum(own, other) / xp.maximum(own, other)
-        return self._graph(xp.exp(-squared / (own * other)) * xp.square(evenness**2), False)
+        return xp.exp(-squared / (own * other)) * xp.square(evenness**2)
 
-    def fixed_width(self, k: int) -> Graph:
+    def fixed_width(self, k: int) -> Array:
         """One Gaussian for all, so that sparse noise links little."""
         xp = backend.active().xp
         squared, own, _ = self._near(k)
-        return self._graph(xp.exp(-squared / (2 * xp.median(own) ** 2)) + _FAINT, False)
-
-    def shared(self, k: int, mutual: bool = False) -> Graph:
-        """The cube of the share of neighbours in common (after Jarvis and Patrick 1973)."""
-        xp = backend.active().xp
-        n, k = len(self._indices), self._count(k)
-        circles = xp.concatenate([xp.arange(n, dtype=np.int32)[:, None], self._indices[:, :k]], 1)
-        common = []
-        for rows in row_chunks(n, n // 4 + 4 * k * k):
-            starts = xp.arange(rows.stop - rows.start, dtype=np.int32)[:, None] * n
-            inside = xp.zeros(len(starts) * n, np.uint8)
-            inside[circles[rows] + starts] = 1
-            theirs = circles.take(circles[rows, 1:], axis=0)
-            theirs += starts[:, :, None]
-            common.append(inside.take(theirs).sum(axis=2, dtype=np.uint8))
-        shares = xp.concatenate(common).astype(np.float32) / (k + 1)
-        return self._graph(shares * shares * shares, mutual)
+        return xp.exp(-squared / (2 * xp.median(own) ** 2)) + _FAINT

@@ -21,6 +21,7 @@ from gpuens.backend.memory import require_memory
 from gpuens.inputs.arguments import check_count
 from gpuens.solvers.copies import distinct_points
 from gpuens.solvers.neighbours import nearest_neighbours
+from gpuens.storage import stored_as
 
 MOST_NEIGHBOURS = 32
 # Enough to find nine in ten nearest points among 40,000 images of digits.
@@ -42,6 +43,10 @@ _RECALL = 0.975
 _FEWEST_PROBES, _MOST_PROBES = 4, 64
 
 
+stored_as("cells")(Cells)
+
+
+@stored_as("neighbour index")
 @dataclass(frozen=True, eq=False, repr=False)
 class NeighbourIndex:
     """Framed points, laid out for searching. `build` leaves all its arrays on the host."""

@@ -13,7 +13,7 @@ _PART_NAMES: dict[type, str] = {}
 
 
 def stored_as(name: str) -> Callable[[_Class], _Class]:
-    """Let an internal dataclass be part of a state, as its fields under a name that never changes.
+    """Let a dataclass or named tuple be part of a state, as its fields under a lasting name.
 
     A field that is added later needs a default, which older states then get.
     """
@@ -67,16 +67,17 @@ blank.__module__ = "gpuens.storage"
 
 def _plain(value: Any) -> Any:
     if type(value) in _PART_NAMES:
-        own = {field.name: _plain(getattr(value, field.name)) for field in fields(value)}
+        names = value._fields if isinstance(value, tuple) else [each.name for each in fields(value)]
+        own = {name: _plain(getattr(value, name)) for name in names}
         return {PART: _PART_NAMES[type(value)], **own}
-    if type(value) is list:
-        return [_plain(item) for item in value]
+    if type(value) in (list, tuple):
+        return type(value)(map(_plain, value))
     return backend.to_host(value) if backend.is_on_device(value) else value
 
 
 def _rebuilt(value: Any) -> Any:
-    if type(value) is list:
-        return [_rebuilt(item) for item in value]
+    if type(value) in (list, tuple):
+        return type(value)(map(_rebuilt, value))
     if type(value) is not dict or PART not in value:
         return value
     for part, name in _PART_NAMES.items():

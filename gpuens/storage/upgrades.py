@@ -56,11 +56,30 @@ def _from_format_1(kind: str, old: dict[str, Any]) -> dict[str, Any]:
             "groups": [_group_from_format_1(**vars(group)) for group in old["_members"].groups],
         }
         new["_classifier"] = {PART: "row classifier", **vars(old["_classifier"])}
+        new["_member_columns"] = _member_columns(old)
         if "consensus_" in old:
             seen = {"confidence": old["confidence_"], "stability": old["stability_"]}
             old["consensus_"]._answers.update(seen)
         return new
     return old
+
+
+def _member_columns(model: dict[str, Any]) -> dict[str, Any]:
+    """All the fused members weighed the same, and those of "auto" were spectral."""
+    groups, base = model["_members"].groups, model["base"]
+    sizes = np.zeros(sum(len(group.n_labels) for group in groups), np.int64)
+    for first, group in enumerate(groups):
+        sizes[first :: len(groups)] = group.n_labels
+    bases = base if isinstance(base, list | tuple) else [base]
+    names = [each if isinstance(each, str) else type(each).__name__ for each in bases]
+    names = ["spectral" if name == "auto" else name for name in names]
+    weights = np.zeros(len(sizes))
+    weights[model["selected_members_"]] = 1 / len(model["selected_members_"])
+    return {
+        "base": [names[member % len(names)] for member in range(len(sizes))],
+        "n_clusters": model["ensemble_"].clusters_per_member if "ensemble_" in model else sizes,
+        "weight": weights,
+    }
 
 
 def _answers(labels: np.ndarray) -> dict[str, Any]:

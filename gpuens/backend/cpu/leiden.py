@@ -19,7 +19,7 @@ _VISITS_A_NODE = 2
 _SPARE_VISITS = 2000
 # Merging single nodes is half the work, and depends little on the price. So this many members share
 # that first level, if a later iteration lets each of them move the nodes for itself.
-_TEAM = 4
+_SHARING = 4
 _FEWEST_NODES_TO_SHARE = 1000
 # Nodes are visited in shuffled runs, so that the edges stream from memory.
 _LONGEST_RUN = 32
@@ -210,10 +210,10 @@ def leiden(
     stages = [_Stage(level, row) for row in communities]
     alone = np.arange(len(loops), dtype=np.uint32)
 
-    def start_together(team: np.ndarray) -> None:
+    def start_together(group: np.ndarray) -> None:
         # What merges at the highest price is worth merging at the others too.
-        shared = _coarsen(_Stage(level, alone), prices[team[-1]], rngs[team[-1]])
-        for member in team:
+        shared = _coarsen(_Stage(level, alone), prices[group[-1]], rngs[group[-1]])
+        for member in group:
             stages[member] = shared
 
     def run(member: int) -> None:
@@ -223,5 +223,7 @@ def leiden(
 
     if n_iterations > 1 and len(loops) >= _FEWEST_NODES_TO_SHARE and (communities == alone).all():
         by_price = np.argsort(prices, kind="stable")
-        side_by_side(start_together, [by_price[rows] for rows in slices(len(prices), _TEAM)], work)
+        side_by_side(
+            start_together, [by_price[rows] for rows in slices(len(prices), _SHARING)], work
+        )
     side_by_side(run, range(len(labels)), work)

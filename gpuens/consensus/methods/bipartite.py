@@ -101,22 +101,6 @@ def lwgp(
 
 
 @register()
-def auto(table: LabelTable, rng: np.random.Generator) -> Cut:
-    """LWGP with θ = K² / 8k, and at least 0.4, where k is the median member's number of clusters.
-
-    Sharp weights pay when a few clusters are sought among many finer ones. When many are sought
-    from members hardly finer, they leave whole regions to a few clusters.
-    """
-    reliability, typical = entropy.cluster_reliability(table), float(np.median(table.n_labels))
-
-    def cut(k: int, rng: np.random.Generator) -> Array:
-        softening = min(1.0, entropy.DEFAULT_THETA * 8 * typical / k**2)
-        return bipartite_cut(table, reliability**softening)(k, rng)
-
-    return cut
-
-
-@register()
 def gpmgla(table: LabelTable, rng: np.random.Generator, *, alpha: float = 0.5) -> Cut:
     """GP-MGLA (Huang, Lai and Wang 2015): the clusters also stand among the samples.
 

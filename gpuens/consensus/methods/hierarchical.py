@@ -7,14 +7,18 @@ import numpy as np
 from gpuens import backend
 from gpuens.backend import Array
 from gpuens.backend.blocks import map_row_chunks
+from gpuens.backend.memory import require_memory
 from gpuens.consensus.cluster_graph import graph_clusters
 from gpuens.consensus.registry import Cut, register
+from gpuens.consensus.representatives import choose_representatives
 from gpuens.ensemble import entropy, matrices
 from gpuens.ensemble.table import LabelTable
 from gpuens.solvers.linkage import Tree, agglomerate
 
 # The float32 matrix of so many rows takes 4 GB.
 MAX_LINKAGE_ROWS = 32_768
+# Members that mostly agree are described by this many rows, which link in milliseconds.
+_FEW_REPRESENTATIVES, _REPRESENTATIVES_PER_CLUSTER = 1_200, 4
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,16 @@ class TreeCut:
 
 def _link(table: LabelTable, similarity: Array, linkage: str) -> Cut:
     return TreeCut(agglomerate(similarity, table.row_weights, linkage))
+
+
+def link_rows(table: LabelTable, k: int, rng: np.random.Generator) -> np.ndarray:
+    """Average linkage of the rows by co-association, cut at k, on representatives if need be."""
+    nearest, count = None, max(_FEW_REPRESENTATIVES, _REPRESENTATIVES_PER_CLUSTER * k)
+    if table.n_rows > count:
+        table, nearest = choose_representatives(table, count, rng)
+    require_memory(4 * table.n_rows**2, f"Linking {table.n_rows:,} rows", "Ask for fewer clusters.")
+    labels = agglomerate(matrices.coassociation(table), table.row_weights, "average").cut(k)
+    return labels if nearest is None else labels[backend.to_host(nearest)]
 
 
 def _through_clusters(table: LabelTable, graph: LabelTable, between: Array) -> Array:

@@ -1,0 +1,123 @@
+"""From every row to a bounded number of weighted landmarks, and from their labels back to the rows.
+
+Up to a limit, the landmarks are the distinct rows. Past it they are a sample, and one pass over all
+rows gives each the count and the mean of the rows nearest to it. The rows that lie farthest from
+any landmark become landmarks too, so a rare cluster that the sample missed is still there.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from gpuens import backend
+from gpuens.backend import Array
+from gpuens.generation import tuning
+from gpuens.generation.axes import axes_for
+from gpuens.generation.census import take_census
+from gpuens.generation.data import Data
+from gpuens.generation.members import Fitted
+from gpuens.generation.plan import Plan
+from gpuens.generation.voting import RoundClusters, VotingLandmarks
+from gpuens.solvers.copies import sorted_distinct_points
+from gpuens.solvers.neighbour_index import NeighbourIndex
+from gpuens.solvers.neighbours import local_order
+from gpuens.solvers.space import Space
+
+# Below this many points a graph stays in cache whatever their order.
+_POINTS_IN_CACHE = 8_000
+
+
+@dataclass(frozen=True, eq=False)
+class Summary:
+    """The arrays have an entry for each landmark. Their order follows from their values alone."""
+
+    space: Space
+    framed: Array
+    """The landmarks before any projection, in the columns that feature masks speak of."""
+    points: Array
+    """The landmarks in the space."""
+    means: Array
+    """The mean of the rows that each stands for, in the space."""
+    counts: np.ndarray
+    rows: np.ndarray
+    """A row of the data that equals each sampled landmark. The unexplained ones come after."""
+    landmark_of: np.ndarray | None
+    """Each row's landmark, if every row is one."""
+    rows_per_landmark: float = 1.0
+    """How many rows a sampled row stands for on average."""
+    index: NeighbourIndex | None = None
+    reach: float = math.inf
+    voters: tuple[Array, Array] | None = None
+    unexplained: np.ndarray | None = None
+    """The features of the rows that lay farthest from the sample."""
+
+    @classmethod
+    def of(cls, data: Data, plan: Plan, rng: np.random.Generator) -> Self:
+        ops = backend.active()
+        takes_all = plan.chooses_rows and plan.n_samples <= tuning.MOST_ROWS_AS_LANDMARKS
+        rows = None if takes_all else plan.fit_rows
+        sample = data.take(rows)
+        space = data.space.around(sample)
+        framed = space.enter(sample)
+        landmark_of, firsts = sorted_distinct_points(framed)
+        points = framed = framed[firsts]
+        if (axes := axes_for(framed, plan.hint, rng)) is not None:
+            space = replace(space, axes=ops.to_host(axes))
+            points = space.enter(sample)[firsts]
+        if len(points) > _POINTS_IN_CACHE:
+            order = ops.to_host(local_order(points))
+            landmark_of, firsts = np.argsort(order)[landmark_of], firsts[order]
+            framed, points = framed[order], points[order]
+        own_rows = firsts if rows is None else rows[firsts]
+        summary = cls(space, framed, points, points, np.bincount(landmark_of), own_rows, None)
+        n_rows = (data.rows if data.population is None else data.population).shape[0]
+        if rows is None:
+            summary = replace(summary, landmark_of=landmark_of)
+        return summary._with_every_row(data, n_rows) if n_rows > len(sample) else summary
+
+    def _with_every_row(self, data: Data, n_rows: int) -> Self:
+        ops = backend.active()
+        xp, index = ops.xp, NeighbourIndex.build(self.points)
+        census, voters = take_census(data, self.space, index)
+        summary = replace(
+            self, rows_per_landmark=n_rows / self.counts.sum(), index=index, voters=voters
+        )
+        sums, far = census.sums, ops.to_device(census.far_features)
+        if len(far):
+            points = self.space.enter(far)
+            np.subtract.at(sums, census.far_nearest, np.c_[ops.to_host(points), np.ones(len(far))])
+        counts = sums[:, -1].astype(np.int64)
+        # Two landmarks can meet in the projection, and then one of them gets no row.
+        means = np.where(counts[:, None] > 0, sums[:, :-1], ops.to_host(self.points))
+        counts = counts.clip(1)
+        means = ops.to_device(means / counts[:, None], np.float32)
+        if not len(far):
+            return replace(summary, means=means, counts=counts)
+        landmark_of, firsts = sorted_distinct_points(points)
+        return replace(
+            summary,
+            framed=xp.concatenate([self.framed, replace(self.space, axes=None).enter(far[firsts])]),
+            points=xp.concatenate([self.points, points[firsts]]),
+            means=xp.concatenate([means, points[firsts]]),
+            counts=np.r_[counts, np.bincount(landmark_of)],
+            reach=float(census.far_squares[-1]),
+            unexplained=census.far_features,
+        )
+
+    def extend(self, data: Data, labels: np.ndarray, leader: int | None) -> Fitted:
+        """From the members' labels for the landmarks to theirs for the data's rows."""
+        ops = backend.active()
+        points = ops.to_host(self.points)
+        rounds = (
+            None if leader is None else RoundClusters.fit(self.means, self.counts, labels[leader])
+        )
+        group = VotingLandmarks(self.space, points, labels, leader, self.index, self.reach, rounds)
+        if self.landmark_of is not None:
+            by_row = group.labels_of(ops.to_device(self.landmark_of))
+        elif self.voters is not None:
+            by_row = group.labels_of(group.settle(data.rows, *self.voters))
+        else:
+            by_row = data.label(group)
+        return Fitted(group, by_row, unexplained=self.unexplained)

@@ -1,0 +1,147 @@
+"""The values that shape the default recipe's answers, and those of its families.
+
+The lists of proposals were chosen, and the weights of the evidence are fitted, on the problems of
+``python -m benchmarks.trust``. ``python -m benchmarks.quality`` checks them.
+"""
+
+from gpuens.solvers.mixture import MixtureShape
+
+# Rows and landmarks
+
+# A fit of this many nodes takes seconds. With more rows, a pass over all of them leads to fewer.
+MOST_ROWS_AS_LANDMARKS = 100_000
+# The rows farthest from the sample become landmarks: this share of its size, and at least so many.
+# A cluster with more rows than that would hardly have been missed.
+UNEXPLAINED_SHARE, FEWEST_UNEXPLAINED = 0.02, 200
+# A row that is no landmark follows a vote of so many. In many dimensions that errs about half as
+# often as the nearest alone. A vote falls with this power of the squared distance.
+N_VOTERS, VOTE_DECAY = 8, 2
+# Clusters count as round if their centres misplace no more than this share of the rows.
+MOST_UNROUND_SHARE = 0.04
+# Wide data is projected on one axis for each cluster, within these bounds. More add mostly noise.
+N_AXES = (50, 100)
+# More points than this no longer move the leading axes.
+POINTS_FOR_AXES = 20_000
+# Up to this many rows, the noise of idle columns blurs the axes, so columns are weighted first.
+MOST_ROWS_FOR_WEIGHTING = 2_500
+
+# Nodes and their neighbours
+
+# The data's dimension is read off about this many points, and off the second for each cluster.
+SURVEYED_POINTS, SURVEYED_PER_CLUSTER = 500, 30
+# Below this dimension, distances measure density well. A solid in three reads as slightly over 3.
+FEW_DIMENSIONS = 3.3
+# There, points in one cell of a grid become one node. Its width is this share of the distance to a
+# tenth neighbour in the survey. At finer scales, the gaps that chance leaves look like borders.
+CELL_WIDTH = 0.1
+# Fewer points than this are not that close together.
+FEWEST_FOR_GRID = 4_000
+# A bunch of near-copies above this share of a cluster's mean size could itself be a cluster.
+HEAVIEST_BUNCH = 0.5
+# A spanning tree hardly ever uses an edge to a farther neighbour than this.
+TREE_NEIGHBOURS = 15
+# In a plane, the k-th neighbour lies this many times as far as the first k do on average.
+RADIUS_OVER_MEAN = 1.5
+# Up to this share of the rows can be wild. They count as at most this many times as far from the
+# median as the farthest of the rest, which leaves a rare cluster remote.
+WILD_SHARE, WILD_LENGTH = 0.002, 2.0
+# A group of fewer rows is more often a few outliers than a cluster.
+SMALLEST_CLUSTER = 10
+
+# The members' k
+
+# These families follow shapes, so their members need not be as fine as those of k-means.
+HIGHEST_K_WITHOUT_HINT, EXTRA_CLUSTERS = 40, 4
+# Without a hint, K is read off this many members of each of three families.
+N_SCOUTS = 20
+
+# The proposals
+
+# On up to this many nodes time is cheap, so each Leiden run starts afresh, and every embedding and
+# mixture is tried.
+MOST_NODES_FOR_EFFORT = 7_000
+# Leiden runs aim at these multiples of K communities. Finer runs keep small clusters apart.
+FINENESS = (1, 1.5, 3)
+# For each graph: which of those runs is merged down to K, and with what balance.
+LEIDEN_MERGES = ((0, 0.5), (1, 1.0), (2, 0.0))
+# The graphs, how many of their runs, and the balance with which each is first merged, if it is.
+UNEVEN_FUSION = (("self-tuned", "contrasting", "broad", "density-aware"), 3, 0.0)
+EVEN_FUSION = (("self-tuned", "contrasting", "broad"), 3, 1.0)
+UNMERGED_FUSION = (("self-tuned", "contrasting", "broad", "fixed-width"), 2, None)
+LEIDEN_FUSIONS = (
+    UNEVEN_FUSION,
+    EVEN_FUSION,
+    UNMERGED_FUSION,
+    (("self-tuned", "broad", "fixed-width"), 3, None),
+    (("contrasting",), 3, 0.0),
+    (("self-tuned", "fixed-width", "broad"), 1, 1.0),
+)
+# The rows that measure density, and the power of the valley's depth.
+VALLEY_CUTS = ((5, 1.0), (1, 3.0), (1, 0.0))
+# The rows that measure density, and the least size as a share of the mean cluster's.
+HEIGHT_CUTS = ((1, 0.3), (5, 0.3), (10, 0.05), (1, 0.0))
+# A mixture has one axis of full covariance for this many points of a component.
+POINTS_PER_FULL_AXIS = 3
+# A mixture on few axes keeps one for this many, and drops the others.
+POINTS_PER_KEPT_AXIS = 8
+OWN_MIXTURE = MixtureShape(n_full_axes=12, pooling=1.0, max_iter=50)
+FREE_MIXTURE = MixtureShape(n_full_axes=12, pooling=1.0, max_iter=15)
+TIED_MIXTURE = MixtureShape(n_full_axes=12, pooling=1e9, max_iter=10)
+FEW_AXES_MIXTURE = MixtureShape(n_full_axes=15, pooling=0.3, max_iter=15)
+# In many dimensions, more components than this have too few rows each for shapes of their own.
+MOST_FREE_COMPONENTS = 30
+# K-means and mixtures see this many axes. The neighbours gain from more, but they do not.
+AXES_FOR_MODELS = 50
+# K-means proposals are the best of as many runs as this many nodes × K allow, within the bounds.
+RESTART_BUDGET, RESTARTS = 200_000, (1, 16)
+# Later steps move too few nodes to matter to the evidence.
+KMEANS_STEPS = 30
+# The steps of averaging over the graph, and whether rows are then scaled to unit length.
+SMOOTHINGS = ((2, True), (6, False))
+# An embedding costs nodes × K², so spectral proposals are left out past the first of these, and
+# spectral scouts past the second.
+MOST_SPECTRAL_CLUSTERS, MOST_SPECTRAL_NODES = 44, 50_000
+# Fusing runs takes a matrix of side 4K, so it is left out past this many clusters.
+MOST_FUSED_CLUSTERS = 1_500
+
+# The evidence
+
+# Covariances in more axes than this are too noisy to compare.
+AXES_FOR_FIT = 6
+# A cluster is remote if its gap to all others is this many times the root mean square radius. Two
+# points of one cluster lie about 1.4 radii apart.
+REMOTE = 2.0
+# Valleys are measured by the radius that holds this many rows.
+ROWS_FOR_DENSITY = 10
+# So few neighbours show a border that longer lists reach across, and no family is fitted to them.
+NEAREST_NEIGHBOURS = 4
+# Every cut counts as if it also parted this many nodes from all their neighbours.
+LUCKY_NODES = 2
+# Clusters count as large from this many nodes each.
+LARGE_CLUSTER = 1_000
+# Mixtures earn less credit in proportion as the dimension passes the first, or as the cleanest
+# cut falls below the second, which shows that the clusters hardly touch.
+MIXTURE_DIMENSIONS, TOUCHING_CUT = 4, 0.1
+
+# A proposal's score is the sum of these weights times the terms of `evidence.measure`.
+WEIGHTS_IN_FEW_DIMENSIONS = {
+    "density-aware cut": -44.3,
+    "excess mass": 15.6,
+    "evenness": 30.3,
+    "convexity": -22.6,
+    "mixture": 5.7,
+}
+WEIGHTS_IN_MANY_DIMENSIONS = {
+    "nearest cut": -64.0,
+    "gaussian fit": 8.0,
+    "imbalance": -5.1,
+    "imbalance of large clusters": -27.6,
+    "mixture": 7.8,
+    "unmerged fusion": 4.0,
+}
+# Trust falls by e for this much of the score. Above 1, close rivals share it, which steadies it.
+TEMPERATURE = 2.5
+# This share of the trust goes to all members alike, so that confidence reflects every dissent.
+EVEN_TRUST = 0.05
+# This share of the members is finer than K, so that a consensus can be cut at more clusters.
+FINER_SHARE = 0.2
