@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.common import duration, print_table, run_sections, seconds
-from gpuens.cli.tables import Flags, read_samples
+from gpuens.cli.arguments import build_parser
+from gpuens.cli.tables import read_samples
 
 _DISTINCT_CELLS = 1_000_000
 
@@ -31,7 +32,8 @@ def _measure(command: str, n: int, width: int, quote: str = "") -> tuple[str, ..
     with TemporaryDirectory() as folder:
         path = Path(folder, "table.csv")
         _write(path, command, n, width, quote)
-        ours = seconds(lambda: read_samples(path, Flags(), command == "combine"), 1, warm_up=False)
+        options = build_parser().parse_args([command, str(path)])
+        ours = seconds(lambda: read_samples(options, command == "combine"), 1, warm_up=False)
         theirs = seconds(lambda: pd.read_csv(path, index_col=0).to_numpy(), 1, warm_up=False)
         kind = "labels" if command == "combine" else "features"
         kind += ", quoted ids" * bool(quote)

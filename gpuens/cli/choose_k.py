@@ -9,7 +9,7 @@ import gpuens
 from gpuens.cli.arguments import given
 from gpuens.cli.report import Report
 from gpuens.cli.results import separator_for
-from gpuens.cli.tables import Flags, read_samples
+from gpuens.cli.tables import read_samples
 
 # Time grows with each k tried, and most data that people test has only a few clusters.
 _HIGHEST_DEFAULT_K = 10
@@ -19,7 +19,7 @@ def choose_k(options: Namespace) -> None:
     report = Report(
         options.file, options.output, options.plot, options.id_style, options.quiet, options.table
     )
-    samples = read_samples(options.file, Flags.among(vars(options)), holds_labels=False)
+    samples = read_samples(options, holds_labels=False)
     report.announce(samples, "feature")
     X = StandardScaler().fit_transform(samples.values) if options.scale else samples.values
     k_values = options.k or range(2, max(2, min(_HIGHEST_DEFAULT_K, len(X) // 3)) + 1)

@@ -7,7 +7,7 @@ import numpy as np
 
 import gpuens
 from gpuens.cli.report import Report
-from gpuens.cli.tables import Flags, read_samples
+from gpuens.cli.tables import read_samples
 from gpuens.consensus.registry import check_method
 from gpuens.ensemble import Ensemble
 
@@ -15,7 +15,7 @@ from gpuens.ensemble import Ensemble
 def combine(options: Namespace) -> None:
     check_method(options.method, {})
     report = Report(options.file, options.output, options.plot, options.id_style, options.quiet)
-    samples = read_samples(options.file, Flags.among(vars(options)), holds_labels=True)
+    samples = read_samples(options, holds_labels=True)
     report.announce(samples, "labeling", options.k)
     ensemble = Ensemble(samples.values)
     for member in np.flatnonzero(ensemble.clusters_per_member == 1)[:1]:

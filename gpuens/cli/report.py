@@ -13,7 +13,7 @@ import numpy as np
 from gpuens.cli import figures, results
 from gpuens.cli.destinations import check_destinations, write_all
 from gpuens.cli.messages import counted, tell
-from gpuens.cli.tables import Samples
+from gpuens.cli.tables.samples import Samples
 from gpuens.progress import verbosity
 
 # About as many sizes as fit on one line of a terminal.

@@ -127,7 +127,7 @@ def test_id_styles():
     ],
 )
 def test_bad_arguments_are_refused_before_reading(run, monkeypatch, line, message):
-    monkeypatch.setattr(reading, "find_table", lambda *_: pytest.fail("The input was read."))
+    monkeypatch.setattr(reading, "read_text", lambda *_: pytest.fail("The input was read."))
     status, out, err = run(line)
     assert (status in (1, 2), out) == (True, "")
     assert re.fullmatch(f"gpuens.*: error: .*{message}.*\n", err)

@@ -1,11 +1,11 @@
 """Reading the tables that R, pandas, NumPy and spreadsheets write.
 
-The first rows of a `text` settle its `layout`: the `header`, and the roles of the `columns`. pandas
-then parses the `body`. Whatever could be read in two ways raises a ValueError that names the flag
-to give.
+A text file is read once, from top to bottom. Its first rows settle the layout (`records`, `header`,
+`columns`), and the rest is converted a block at a time (`body`, `values`). Whatever could be read
+in two ways raises a ValueError that names the flag to give.
 """
 
-from gpuens.cli.tables.flags import Flags
-from gpuens.cli.tables.reading import Samples, read_samples
+from gpuens.cli.tables.reading import read_samples
+from gpuens.cli.tables.samples import Samples
 
-__all__ = ["Flags", "Samples", "read_samples"]
+__all__ = ["Samples", "read_samples"]

@@ -1,127 +1,131 @@
-"""The rows below the header. pandas parses them; we read them singly only if one looks odd."""
+"""The rows below the header, a block at a time."""
 
+import io
 import re
-import warnings
-from dataclasses import replace
-from itertools import compress, islice
+from collections.abc import Iterator
+from itertools import islice
+from operator import itemgetter
 
 import numpy as np
 import pandas as pd
 
-from gpuens.cli.tables.flags import Flags
 from gpuens.cli.tables.layout import Layout, wrong_width
-from gpuens.cli.tables.values import Labels, Numbers
+from gpuens.cli.tables.records import CELL, Line, split
+from gpuens.cli.tables.values import CellError, Labels, Numbers
 
-# pandas is fastest in batches of rows, unless they are so wide that a batch holds few.
-_WIDEST_BATCHED = 500
-_SUMMARY = re.compile(r"((grand )?totals?|sum|mean|average):?", re.IGNORECASE)
-
-
-def read_body(
-    layout: Layout, flags: Flags, holds_labels: bool
-) -> tuple[np.ndarray, list[str] | None, list[int]]:
-    """The values, the ids, and the lines of the empty rows that were skipped."""
-    kind = Labels(layout) if holds_labels else Numbers(layout, flags)
-    data, aside = _parse(layout, kind)
-    values, is_empty, is_bad = kind.convert(data)
-    ids = aside[layout.roles.ids.position].tolist() if layout.roles.ids else None
-
-    # pandas pads a short row, and reads on past a line's end after a stray quote.
-    last = layout.width - 1
-    may_be_short = (aside[last] == "").any() if last in aside else is_empty[:, -1].any()
-    n_lines = layout.body.content.count(b"\n", 0, -1) + 2 - layout.body.start
-    is_irregular = may_be_short or n_lines != len(data) or aside[layout.margins].to_numpy().any()
-    empty_lines: list[int] = []
-    if is_irregular or is_bad.any() or _header_recurs(layout):
-        is_sample, empty_lines = _check_rows(layout, flags.empty_rows == "keep")
-        if is_bad[is_sample].any():
-            raise _first_bad_cell(layout, kind, is_bad & is_sample[:, None])
-        values, ids = values[is_sample], ids and list(compress(ids, is_sample))
-        if empty_lines and not (ids or flags.empty_rows) and is_empty[is_sample].any():
-            raise ValueError(
-                f"Line {empty_lines[0]} could be a blank row or a sample with no labels. "
-                f"Add --empty-rows skip or --empty-rows keep."
-            )
-    if flags.skip_footer is None and _ends_in_totals(values, ids, holds_labels):
-        raise ValueError(
-            f"Line {layout.line_of_last_row()} looks like a row of totals. Add --skip-footer 1 to "
-            f"leave it out, or --skip-footer 0 if it is data."
-        )
-    return values, ids, empty_lines
+_BLOCK_CELLS = 1 << 18
+# In fewer rows than this, pandas spends more on each column than on its cells.
+_MIN_PLAIN_ROWS = 1000
+_LETTER = re.compile("[A-Za-z]")
 
 
-def _parse(layout: Layout, kind: Labels | Numbers) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The columns of data, and the others as text. Empty rows are kept, to match `Text.rows`."""
-    aside = sorted(set(range(layout.width)) - {column.position for column in layout.roles.data})
-    try:
-        with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+class Body:
+    """Blocks of plain numbers go straight to pandas. Any other is checked line by line."""
+
+    def __init__(
+        self, layout: Layout, separator: str, convert: Labels | Numbers, keeps_empty_rows: bool
+    ) -> None:
+        self._layout, self._separator, self._convert = layout, separator, convert
+        self._keeps_empty_rows = keeps_empty_rows
+        self._data = [column.position for column in layout.roles.data]
+        self._aside = sorted(set(range(layout.width)) - set(self._data))
+        self.ids: list[str] = []
+        self.empty_lines: list[int] = []
+        self.last_line = 0
+
+    def read(self, lines: Iterator[Line]) -> np.ndarray:
+        blocks = []
+        while block := list(islice(lines, max(1, _BLOCK_CELLS // self._layout.width))):
+            values = self._read_plain(block)
+            if values is None and (rows := self._full_rows(split(block, self._separator, lines))):
+                values = self._read_checked(rows)
+            if values is not None:
+                blocks.append(values)
+        shape = sum(map(len, blocks)), len(self._data)
+        return np.concatenate(blocks, out=np.empty(shape, blocks[0].dtype))
+
+    def _read_plain(self, block: list[Line]) -> np.ndarray | None:
+        """None unless each line is one full row whose data are all numbers."""
+        layout, separator = self._layout, self._separator
+        if len(block) < _MIN_PLAIN_ROWS or separator == self._convert.decimal:
+            return None
+        text = "".join(map(itemgetter(1), block))
+        # pandas pads a short row, and refuses a long one unless it is the first.
+        gaps = layout.width - 1
+        if block[0][1].count(separator) != gaps or text.count(separator) != gaps * len(block):
+            return None
+        try:
             frame = pd.read_csv(
-                layout.body.stream(),
+                io.BytesIO(text.encode()),
                 engine="c",
-                sep=r"\s+" if layout.body.separator == " " else layout.body.separator,
-                names=range(layout.width),
-                converters=dict.fromkeys(aside, str.strip),
-                keep_default_na=False,
+                sep=separator,
+                decimal=self._convert.decimal,
+                header=None,
+                dtype=dict.fromkeys(self._aside, object),
+                na_filter=False,
                 skipinitialspace=True,
-                skip_blank_lines=False,
-                low_memory=layout.width <= _WIDEST_BATCHED,
-                **kind.pandas_options,
+                low_memory=False,
             )
-    except pd.errors.ParserError:
-        _check_rows(layout, keeps_empty_rows=False)
-        raise
-    return frame, pd.DataFrame({at: frame.pop(at) for at in aside})
+        except ValueError:
+            return None
+        if frame.shape != (len(block), layout.width) or frame[layout.margins].to_numpy().any():
+            return None
+        data = frame[self._data]
+        if any(dtype.kind not in "if" for dtype in data.dtypes):
+            return None
+        values = self._convert.adopt(data.to_numpy())
+        if values is not None:
+            self.last_line = block[-1][0]
+            if layout.roles.ids:
+                self.ids += map(str.strip, frame[layout.roles.ids.position].tolist())
+        return values
 
+    def _full_rows(self, records: Iterator[Line]) -> list[Line]:
+        width, header = self._layout.width, self._layout.header
+        rows = []
+        for record in records:
+            line, text = record
+            found = text.count(CELL) + 1
+            if (not text or text.isspace()) and not (found == width and self._keeps_empty_rows):
+                if found > 1 or width == 1:
+                    self.empty_lines.append(line)
+            elif found != width:
+                raise wrong_width(line, found, width)
+            elif header and text == header[1] and _LETTER.search(text):
+                raise ValueError(f"Line {line} repeats the header. Delete it.")
+            else:
+                rows.append(record)
+        return rows
 
-def _header_recurs(layout: Layout) -> bool:
-    """As it does in files that were joined end to end."""
-    if not layout.header:
-        return False
-    above = replace(layout.body, start=layout.header.line).stream()
-    return layout.body.content.find(above.readline().strip(), above.tell()) >= 0
+    def _read_checked(self, rows: list[Line]) -> np.ndarray:
+        self.last_line = rows[-1][0]
+        cells = CELL.join(map(self._take_data if self._aside else itemgetter(1), rows))
+        try:
+            return self._convert(cells).reshape(len(rows), len(self._data))
+        except CellError as error:
+            raise self._locate(error, rows) from None
 
+    def _take_data(self, row: Line) -> str:
+        """The row's cells of data; its id is noted."""
+        # With the ids in front, as is usual, the rest of the row stays in one piece.
+        cells = row[1].split(CELL, self._aside[-1] + 1)
+        if ids := self._layout.roles.ids:
+            self.ids.append(cells[ids.position].strip())
+        for at in self._layout.margins:
+            if cells[at].strip():
+                raise ValueError(
+                    f"Line {row[0]} has a value in column {at + 1}, which has no name and was "
+                    f"empty until then. Name the column in a header, or delete the value."
+                )
+        for at in reversed(self._aside):
+            del cells[at]
+        return CELL.join(cells)
 
-def _check_rows(layout: Layout, keeps_empty_rows: bool) -> tuple[np.ndarray, list[int]]:
-    """Refuses a malformed row. Returns which rows are samples, and the lines of the empty ones."""
-    names = layout.header.cells if layout.header else []
-    has_words = any(map(str.isalpha, "".join(names)))
-    is_sample, empty_lines = [], []
-    for line, cells in layout.body.rows():
-        is_sample.append(any(cells) or (keeps_empty_rows and len(cells) == layout.width))
-        if not is_sample[-1] and len(cells) <= layout.width:
-            # A line with nothing on it is no row, unless a row has only one cell.
-            if len(cells) > 1 or layout.width == 1:
-                empty_lines.append(line)
-        elif len(cells) != layout.width:
-            raise wrong_width(line, len(cells), layout.width)
-        elif has_words and cells == names:
-            raise ValueError(f"Line {line} repeats the header. Delete it.")
-        elif filled := [at for at in layout.margins if cells[at]]:
-            raise ValueError(
-                f"Line {line} has a value in column {filled[0] + 1}, which has no name and was "
-                f"empty until then. Name the column in a header, or delete the value."
-            )
-    return np.array(is_sample), empty_lines
-
-
-def _first_bad_cell(layout: Layout, kind: Labels | Numbers, is_bad: np.ndarray) -> ValueError:
-    row, at = divmod(int(is_bad.argmax()), is_bad.shape[1])
-    line, cells = next(islice(layout.body.rows(), row, None))
-    column = layout.roles.data[at]
-    problem, advice = kind.explain(cells[column.position])
-    if not advice:
+    def _locate(self, error: CellError, rows: list[Line]) -> ValueError:
+        row, at = divmod(error.index, len(self._data))
+        column = self._layout.roles.data[at]
         advice = f"Mend it, or leave the column out with --drop {column.argument}"
-        if column.top.mostly_differ and (column.top.are_text or at == 0) and not layout.roles.ids:
+        if column.top.mostly_differ and (column.top.are_text or at == 0) and not self.ids:
             advice += f"; if it holds the ids, add --id-column {column.argument}"
-    return ValueError(f"Line {line}, {column}: {problem}. {advice}.")
-
-
-def _ends_in_totals(values: np.ndarray, ids: list[str] | None, holds_labels: bool) -> bool:
-    last = values[-1]
-    adds_up = (
-        not holds_labels
-        and len(values) > 4
-        and np.count_nonzero(last) > 1
-        and np.allclose(values[:-1].sum(axis=0), last, rtol=1e-6, atol=0)
-    )
-    return bool(adds_up or (ids and _SUMMARY.fullmatch(ids[-1])))
+        advice = error.advice or f"{advice}."
+        return ValueError(f"Line {rows[row][0]}, {column}: {error.problem}. {advice}")

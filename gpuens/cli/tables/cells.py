@@ -52,9 +52,7 @@ class Cells:
     @cached_property
     def are_text(self) -> bool:
         present = self.distinct - MISSING
-        return bool(present) and 2 * len(list(filter(_NUMBER_LIKE.fullmatch, present))) <= len(
-            present
-        )
+        return 2 * sum(map(is_text, present)) >= max(len(present), 1)
 
     @cached_property
     def whole_numbers(self) -> list[int] | None:

@@ -2,11 +2,11 @@
 
 import re
 import shlex
+from argparse import Namespace
 from dataclasses import dataclass
 from itertools import chain
 
 from gpuens.cli.tables.cells import LOOSE_ID_NAME, Cells, names_an_index, names_ids
-from gpuens.cli.tables.flags import Flags
 
 _PADDED = re.compile(r"0\d+")
 _MEASUREMENT = re.compile(r"-?\d+[.,]\d+\s?[^\d\s]*")
@@ -38,13 +38,13 @@ class Roles:
     notes: list[str]
 
 
-def assign_roles(columns: list[Column], flags: Flags, holds_labels: bool) -> Roles:
-    dropped = {_find(columns, "--drop", wanted).position for wanted in flags.drop}
+def assign_roles(columns: list[Column], options: Namespace, holds_labels: bool) -> Roles:
+    dropped = {_find(columns, "--drop", wanted).position for wanted in options.drop}
     kept = [column for column in columns if column.position not in dropped]
-    likely = [] if flags.no_id_column else [each for each in kept if _is_id(each, columns[0])]
-    if flags.id_column is not None:
-        ids: Column | None = _find(columns, "--id-column", flags.id_column)
-    elif flags.no_id_column:
+    likely = [] if options.no_id_column else [each for each in kept if _is_id(each, columns[0])]
+    if options.id_column is not None:
+        ids: Column | None = _find(columns, "--id-column", options.id_column)
+    elif options.no_id_column:
         ids = None
     else:
         # A row counter serves only if nothing better names the rows.
@@ -59,14 +59,14 @@ def assign_roles(columns: list[Column], flags: Flags, holds_labels: bool) -> Rol
                 f"There are no ids in {column}: it is empty. Fill it in, or leave it out with "
                 f"--drop {column.argument}."
             )
-    if flags.id_column is None and not flags.no_id_column:
+    if options.id_column is None and not options.no_id_column:
         _refuse_suspects(data, likely, ids, holds_labels)
     if not data:
         raise ValueError(
             "No column of data is left beside the ids. If the cells were not told apart, name the "
             "separator with --sep; if there are no ids, add --no-id-column."
         )
-    notes = [f"names in {ids}" if flags.transpose else f"ids from {ids}"] if ids else []
+    notes = [f"names in {ids}" if options.transpose else f"ids from {ids}"] if ids else []
     notes += [f"left out {column}, which also holds ids" for column in spare]
     return Roles(ids, data, notes)
 

@@ -11,11 +11,6 @@ def is_header(first: list[str], rows: list[list[str]]) -> bool | None:
     if not rows:
         return any(map(is_text, first[1:] or first))
     columns = [Cells(column) for column in zip(*rows, strict=True)]
-    corner, side = first[0], columns[0]
-    if names_ids(corner) and corner not in side.distinct:
-        return True
-    if names_an_index(corner) and (side.count_up or _holds_ids(side)):
-        return True
     # An id is as new to its column as a name is, so such columns have no say.
     voters = [at for at, column in enumerate(columns) if not _holds_ids(column)]
     top = Cells([first[at] for at in voters])
@@ -26,9 +21,14 @@ def is_header(first: list[str], rows: list[list[str]]) -> bool | None:
         and (first[at] not in columns[at].distinct or (repeats and not columns[at].are_text))
         for at in voters
     ]
+    corner, side = first[0], columns[0]
+    if names_an_index(corner) and (side.count_up or _holds_ids(side) or (named and all(named[1:]))):
+        return True
+    if names_ids(corner) and corner not in side.distinct:
+        return True
     if not voters:
         return None
-    if all(named[1:] if names_an_index(corner) else named):
+    if all(named):
         return True
     if any(named):
         recurring = sum(first[at] in columns[at].distinct for at in voters)

@@ -1,113 +1,94 @@
-"""Where in a text the table starts, and how its lines are cut into cells."""
+"""Reading a text table."""
 
-import csv
-import io
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from itertools import islice
-from statistics import mode
-from typing import NamedTuple
+import warnings
+from argparse import Namespace
+from collections import deque
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 
-from gpuens.cli.tables.flags import Flags
+import numpy as np
 
-# Enough for the table's own lines to outnumber those of a title.
-_SNIFFED_LINES = 50
-_EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*')
-_DECIMAL_COMMA = re.compile(r"-?\d+,\d+\s*")
-_QUOTED = re.compile(r'(?<![^\s,;|])"([^"]|"")*"')
+from gpuens.cli.messages import counted
+from gpuens.cli.tables.body import Body
+from gpuens.cli.tables.layout import find_layout
+from gpuens.cli.tables.records import Line, find_table, split
+from gpuens.cli.tables.samples import Samples
+from gpuens.cli.tables.values import Labels, Numbers
 
-
-class Row(NamedTuple):
-    line: int
-    cells: list[str]
-
-
-@dataclass(frozen=True)
-class Text:
-    content: bytes
-    """The file as UTF-8, which pandas reads fastest."""
-    start: int
-    """The number of the first line to read."""
-    separator: str = ","
-
-    def stream(self) -> io.BytesIO:
-        stream = io.BytesIO(self.content)
-        for _ in islice(stream, self.start - 1):
-            pass
-        return stream
-
-    def lines(self) -> Iterator[str]:
-        return map(bytes.decode, self.stream())
-
-    def rows(self) -> Iterator[Row]:
-        """Slow, but it knows the line of each row, which pandas does not tell."""
-        lines = map(str.strip, self.lines()) if self.separator == " " else self.lines()
-        reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=True)
-        line = self.start
-        try:
-            for cells in reader:
-                yield Row(line, list(map(str.strip, cells)) or [""])
-                line = self.start + reader.line_num
-        except csv.Error as error:
-            raise ValueError(
-                f"Line {line} has a stray quote ({error}). Mend it, or name the separator with "
-                f"--sep."
-            ) from error
+_SUMMARY = re.compile(r"((grand )?totals?|sum|mean|average):?", re.IGNORECASE)
+_GENES = re.compile(r"(gene|probe|symbol|id_ref).*|ENS[A-Z]*G\d+.*", re.IGNORECASE)
 
 
-def find_table(content: str, flags: Flags) -> Text:
-    """The text between any opening comments and the footer."""
-    if "\0" in content:
-        raise ValueError("The file is not UTF-8 text. If it is UTF-16, add --encoding utf-16-le.")
-    for _ in range(flags.skip_footer or 0):
-        content = "".join(content.rstrip(" \t\n,;|").rpartition("\n")[:2])
-    text = Text(content.encode(), flags.skip_rows + 1)
+def read_text(text: Iterable[str], options: Namespace, holds_labels: bool) -> Samples:
+    lines: Iterator[Line] = islice(enumerate(text, 1), options.skip_rows, None)
+    if options.skip_footer:
+        lines = _without_last(lines, options.skip_footer)
+    lines, separator = find_table(lines, options.sep)
+    seen: list[Line] = []
+    layout = find_layout(split(_noted(lines, seen), separator), options, holds_labels)
+    top = iter(seen)
+    if layout.header:
+        next(record for record in split(top, separator) if record == layout.header)
+    convert = Labels() if holds_labels else Numbers(separator, options.decimal, options.thousands)
+    body = Body(layout, separator, convert, holds_labels and options.empty_rows == "keep")
+    values, names = body.read(chain(top, lines)), body.ids if layout.roles.ids else None
 
-    def filled() -> Iterator[tuple[int, str]]:
-        return (each for each in enumerate(text.lines(), text.start) if each[1].strip())
-
-    number, first = next(filled(), (0, ""))
-    hint = _EXCEL_HINT.fullmatch(first)
-    if hint:
-        text = replace(text, start=number + 1)
-    sample = list(islice((line for _, line in filled() if line[0] != "#"), _SNIFFED_LINES))
-    sample = sample or [line for _, line in islice(filled(), _SNIFFED_LINES)]
-    if not sample:
-        raise ValueError("The file is empty.")
-    separator = flags.sep or (hint[1] if hint else _find_separator(sample))
-    width = mode(_width(line, separator) for line in sample)
-
-    # "#OTU ID" opens a header and "#1" is an id: a comment also lacks the table's shape.
-    def is_comment(line: str) -> bool:
-        return line[0] == "#" and (width == 1 or _width(line, separator) != width)
-
-    start = next((number for number, line in filled() if not is_comment(line)), None)
-    if start is None:
-        raise ValueError("The file has only comments.")
-    return Text(text.content, start, separator)
-
-
-def _width(line: str, separator: str) -> int:
-    if '"' in line:
-        line = _QUOTED.sub("cell", line)
-    return len(line.split()) if separator == " " else line.count(separator) + 1
-
-
-def _find_separator(lines: list[str]) -> str:
-    """The one that cuts the lines most evenly. A comma may be a decimal mark, so it loses ties."""
-    fits = {}
-    for separator in "\t;|,":
-        first, *rest = widths = [_width(line, separator) for line in lines]
-        width = mode(widths[::-1])
-        if width > 1:
-            fits[separator] = all(each == width for each in rest), first == width
-    if not fits:
-        return " " if mode(_width(line, " ") for line in lines[::-1]) > 1 else "\t"
-    best = max(fits, key=fits.__getitem__)
-    if best == "," and best not in lines[0] and all(map(_DECIMAL_COMMA.fullmatch, lines[1:])):
+    if options.skip_footer is None:
+        _refuse_totals(values, names, body.last_line, holds_labels)
+    unsettled = holds_labels and options.empty_rows is None and names is None
+    if unsettled and body.empty_lines and isinstance(convert, Labels) and convert.has_empty_cells:
         raise ValueError(
-            f"{lines[1].strip()!r} could be one number or two cells. "
-            f"Add --sep ';' for one number, or --sep ',' for two cells."
+            f"Line {body.empty_lines[0]} could be a blank row or a sample with no labels. "
+            f"Add --empty-rows skip or --empty-rows keep."
         )
-    return best
+    notes = [f"header on line {layout.header[0]}" if layout.header else "no header"]
+    notes += layout.roles.notes
+    if empty := body.empty_lines:
+        notes.append(f"skipped {counted(len(empty), 'empty row')}, first on line {empty[0]}")
+        if names is None and not options.transpose and empty[0] < body.last_line:
+            message = (
+                f"Line {empty[0]} is empty and was skipped; the output numbers only full rows."
+            )
+            warnings.warn(message, stacklevel=1)
+    if options.transpose:
+        header = [column.name or "" for column in layout.roles.data] if layout.header else None
+        return Samples(values.T, header, notes)
+    if (ids := layout.roles.ids) and (_GENES.fullmatch(ids.name or body.ids[0])):
+        notes.append("the rows look like genes: to cluster the columns, add --transpose")
+    return Samples(values, names, notes)
+
+
+def _noted(lines: Iterator[Line], seen: list[Line]) -> Iterator[Line]:
+    for line in lines:
+        seen.append(line)
+        yield line
+
+
+def _without_last(lines: Iterator[Line], count: int) -> Iterator[Line]:
+    """All but the last few lines that hold something."""
+    held: deque[Line] = deque()
+    n_filled = 0
+    for line in lines:
+        held.append(line)
+        n_filled += bool(line[1].strip(" \t\n,;|"))
+        while n_filled > count:
+            n_filled -= bool(held[0][1].strip(" \t\n,;|"))
+            yield held.popleft()
+
+
+def _refuse_totals(
+    values: np.ndarray, ids: list[str] | None, line: int, holds_labels: bool
+) -> None:
+    last = values[-1]
+    adds_up = (
+        not holds_labels
+        and len(values) > 4
+        and np.count_nonzero(last) > 1
+        and np.allclose(values[:-1].sum(axis=0), last, rtol=1e-6, atol=0)
+    )
+    if adds_up or (ids and _SUMMARY.fullmatch(ids[-1])):
+        raise ValueError(
+            f"Line {line} looks like a row of totals. Add --skip-footer 1 to leave it out, or "
+            f"--skip-footer 0 if it is data."
+        )

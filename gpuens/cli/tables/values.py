@@ -1,145 +1,157 @@
-"""What the cells of data mean: numbers, or labels.
+"""Turning a block of cells into numbers, or into labels."""
 
-`convert` gives the values of the columns that pandas parsed, where they are empty, and where they
-are bad. `explain` gives the problem with a bad cell, and any advice that is particular to it.
-"""
-
-import math
+import csv
+import io
 import re
-import unicodedata
-import warnings
 from decimal import Decimal
-from statistics import mode
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from gpuens.cli.tables.cells import MISSING, is_text
-from gpuens.cli.tables.flags import Flags
-from gpuens.cli.tables.layout import Layout
+from gpuens.cli.tables.records import CELL
 
-# The minus sign and the unbreakable spaces of typeset numbers.
-_PLAIN = str.maketrans("−\xa0\u202f", "-  ")
-_GROUPED = re.compile(r"(?<!\S)[-+−]?[1-9]\d{0,2}([.,])\d{3}(\1\d{3})*(?!\S)")
-_DECIMAL_MARK = re.compile(r"[.,](?=\d+(?![\d.,]))")
+
+class CellError(Exception):
+    """What is wrong with the cell at `index` of a block. The caller knows its line and column."""
+
+    def __init__(self, index: int, problem: str, advice: str = "") -> None:
+        self.index, self.problem, self.advice = index, problem, advice
+
+
+def _parse(block: str, **options: Any) -> Any:
+    """All cells as one column, so that 30,000 columns cost no more a cell than 30."""
+    return pd.read_csv(
+        io.BytesIO((block + CELL).encode()),
+        sep="\x1e",
+        lineterminator=CELL,
+        quoting=csv.QUOTE_NONE,
+        names=["cell"],
+        na_filter=False,
+        skip_blank_lines=False,
+        low_memory=False,
+        **options,
+    )["cell"]
 
 
 class Numbers:
-    def __init__(self, layout: Layout, flags: Flags) -> None:
-        implied = {",": ".", ".": ","}.get(flags.thousands or "")
-        self._decimal = mark = flags.decimal or implied or _find_decimal(layout)
-        self._thousands = flags.thousands or ""
-        digits = rf"\d+(\{self._thousands}\d{{3}})*" if self._thousands else r"\d+"
-        number = rf"[-+]?({digits}(\{mark}\d*)?|\{mark}\d+)([eE][-+]?\d+)?"
-        self._number = re.compile(number, re.ASCII)
-        # pandas is not told of thousands, since it would take 1,5 for 15.
-        self.pandas_options: dict[str, Any] = {"decimal": mark, "na_values": [""]}
+    """Reads features. The first block that has a decimal mark decides it for the file."""
 
-    def convert(self, frame: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        for at in [at for at, dtype in frame.dtypes.items() if dtype.kind not in "iuf"]:
-            frame[at] = frame[at].map(self._read)
-        values = frame.to_numpy(np.float64)
-        return values, np.isnan(values), ~np.isfinite(values)
+    def __init__(self, separator: str, decimal: str | None, thousands: str | None) -> None:
+        self._usual = "," if separator == ";" else "."
+        self._decimal = decimal or {",": ".", ".": ","}.get(thousands or "")
+        self._thousands = thousands
 
-    def _read(self, cell: Any) -> float:
-        """A cell of a column that pandas could not read as a whole; NaN if it is no number."""
-        if type(cell) in (int, float):
-            return cell
-        text = str(cell).translate(_PLAIN).strip()
-        if not self._number.fullmatch(text):
-            return math.nan
-        return float(text.replace(self._thousands, "").replace(",", "."))
+    @property
+    def decimal(self) -> str:
+        return self._decimal or "."
 
-    def explain(self, cell: str) -> tuple[str, str]:
-        if cell in MISSING:
-            return f"the value is missing ({cell or 'an empty cell'})", ""
-        plain, advice = cell.translate(_PLAIN), ""
-        if grouped := re.fullmatch(r"[-+]?\d{1,3}([.,' ])\d{3}(\1\d{3})*([.,]\d+)?", plain):
-            advice = f'If {grouped[1]!r} marks thousands, add --thousands "{grouped[1]}"'
-        elif re.fullmatch(r"[-+]?\d*[.,]\d+", plain):
-            advice = (
-                f"The decimal mark was taken to be {self._decimal!r}; use one throughout, or set "
-                f"--decimal"
-            )
-        elif not is_text(cell):
-            advice = "Write it as a plain number, such as -1234.5"
-        return f"{cell[:40]!r} is not a finite number", advice
+    def adopt(self, values: np.ndarray) -> np.ndarray | None:
+        """Numbers that pandas parsed, or None if their text must be looked at."""
+        mark_is_known = self._decimal is not None or values.dtype.kind == "i"
+        return values.astype(np.float64) if mark_is_known and np.isfinite(values).all() else None
 
+    def __call__(self, block: str) -> np.ndarray:
+        if not block.isascii():
+            block = block.replace("−", "-").replace("\xa0", " ").replace("\u202f", " ")
+        if self._thousands:
+            block = re.sub(rf"(?<=\d){re.escape(self._thousands)}(?=\d{{3}}(?!\d))", "", block)
+        self._decimal = self._decimal or self._find_decimal(block)
+        try:
+            values = _parse(block, dtype=np.float64, decimal=self.decimal).to_numpy()
+        except ValueError:
+            raise self._first_bad_cell(block) from None
+        if not np.isfinite(values).all():
+            raise self._first_bad_cell(block)
+        return values
 
-def _find_decimal(layout: Layout) -> str:
-    """The commoner mark in the first rows, where numbers like 1,234 have no say."""
-    usual, unusual = ",." if layout.body.separator == ";" else ".,"
-    columns = layout.roles.data
-    cells = " ".join(" ".join(column.top.cells) for column in columns)
-    if unusual not in cells:
-        return usual
-    if marks := _DECIMAL_MARK.findall(_GROUPED.sub("", cells)):
-        return mode(marks)
-    for line, row in layout.top:
-        for column in columns:
-            if unusual in (cell := row[column.position]) and _GROUPED.fullmatch(cell):
-                raise ValueError(
-                    f"Line {line}, {column}: the {unusual!r} in {cell!r} could mark decimals or "
-                    f"thousands. Add --decimal '{unusual}' or --thousands '{unusual}'."
+    def _find_decimal(self, block: str) -> str | None:
+        marks = [mark for mark in ".," if mark in block]
+        if len(marks) != 1:
+            return max(marks, key=block.count, default=None)
+        mark = marks[0]
+        if mark != self._usual:
+            grouped = re.compile(rf"\s*[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+\s*")
+            marked = [(at, cell) for at, cell in enumerate(block.split(CELL)) if mark in cell]
+            if all(grouped.fullmatch(cell) for _, cell in marked):
+                raise CellError(
+                    marked[0][0],
+                    f"the {mark!r} in {marked[0][1].strip()!r} could mark decimals or thousands",
+                    f"Add --decimal '{mark}' or --thousands '{mark}'.",
                 )
-    return usual
+        return mark
+
+    def _first_bad_cell(self, block: str) -> CellError:
+        decimal = self.decimal
+        number = re.compile(rf"[-+]?(\d+\{decimal}?\d*|\{decimal}\d+)([eE][-+]?\d+)?", re.ASCII)
+        for at, padded in enumerate(block.split(CELL)):
+            cell = padded.strip(" \t")
+            if cell in MISSING:
+                return CellError(at, f"the value is missing ({cell or 'an empty cell'})")
+            if not (number.fullmatch(cell) and np.isfinite(float(cell.replace(",", ".")))):
+                return CellError(
+                    at, f"{cell[:40]!r} is not a finite number", _advise(cell, decimal)
+                )
+        return CellError(0, "a cell here or soon after is not a number")
+
+
+def _advise(cell: str, decimal: str) -> str:
+    if grouped := re.fullmatch(r"[-+]?\d{1,3}([.,' ])\d{3}(\1\d{3})*([.,]\d+)?", cell):
+        return f'If {grouped[1]!r} marks thousands, add --thousands "{grouped[1]}".'
+    if re.fullmatch(r"[-+]?\d*[.,]\d+", cell):
+        return (
+            f"The decimal mark was taken to be {decimal!r}; use one throughout, or set --decimal."
+        )
+    return "" if is_text(cell) else "Write it as a plain number, such as -1234.5."
 
 
 class Labels:
     """Reads labels as small integers, -1 for none. 2, 2.0 and 2e0 are one label."""
 
-    _NONE, _EMPTY, _BAD = -1, -2, -3
+    decimal = "."
     _NUMBER = re.compile(r"[-+]?\d+([.,]\d*)?([eE][-+]?\d{1,3})?")
     # A spreadsheet's errors and accountants' negative numbers would pass for names of clusters.
     _MISHAP = re.compile(r"#[A-Z/0]+[!?]|-?[iI]nf|\(\d+\)|\d+-")
 
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self) -> None:
         self._codes: dict[str | Decimal, int] = {}
-        # Whole numbers are the quickest to parse. The rest stay as they were written.
-        as_text = {
-            each.position: object for each in layout.roles.data if not each.top.whole_numbers
-        }
-        self.pandas_options: dict[str, Any] = {"dtype": as_text or None, "na_filter": False}
+        self.has_empty_cells = False
 
-    def convert(self, frame: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        # Floats would merge large labels that differ in the last digit.
-        cells = frame.to_numpy(np.int64 if (frame.dtypes == np.int64).all() else object)
-        which, distinct = pd.factorize(cells.ravel("F"), use_na_sentinel=False)
-        codes = np.array([self._code(str(cell).strip()) for cell in distinct], np.int32)
-        codes = codes[which].reshape(frame.shape, order="F")
-        self._warn_of_misspelling(codes)
-        return np.maximum(codes, self._NONE), codes == self._EMPTY, codes == self._BAD
+    def adopt(self, values: np.ndarray) -> np.ndarray | None:
+        """The labels of numbers that pandas parsed, or None if their text must be looked at."""
+        if values.dtype.kind != "i":
+            return None
+        which, distinct = pd.factorize(values.ravel("F"))
+        codes = np.array([self._code(str(value)) for value in distinct.tolist()], np.int32)
+        return codes[which].reshape(values.shape, order="F")
 
-    def _warn_of_misspelling(self, codes: np.ndarray) -> None:
-        """Only the user knows whether "T cell" and "t cell." in one column are one cluster."""
-        spellings: dict[str, str | Decimal] = {}
-        for label, code in self._codes.items():
-            plain = unicodedata.normalize("NFKC", str(label)).casefold().rstrip(".")
-            twin = spellings.setdefault(plain, label)
-            if twin != label and (codes[:, (codes == code).any(axis=0)] == self._codes[twin]).any():
-                message = f"The labels {twin!a} and {label!a} look alike, but are two clusters."
-                warnings.warn(message, stacklevel=1)
-                return
+    def __call__(self, block: str) -> np.ndarray:
+        which, distinct = pd.factorize(_parse(block, dtype=object))
+        codes = [self._code(text.strip()) for text in distinct.tolist()]
+        if None not in codes:
+            return np.array(codes, np.int32)[which]
+        at = int(np.argmax(np.array([code is None for code in codes])[which]))
+        cell = distinct[which[at]].strip()
+        if self._MISHAP.fullmatch(cell):
+            raise CellError(at, f"{cell!r} is not a cluster label", "For no label, write NA or -1.")
+        raise CellError(
+            at,
+            f"{cell} is a fraction, not a cluster label",
+            "For a table of features use `gpuens cluster`; to leave a column out, --drop.",
+        )
 
-    def _code(self, text: str) -> int:
+    def _code(self, text: str) -> int | None:
         if text in MISSING:
-            return self._NONE if text else self._EMPTY
+            self.has_empty_cells |= not text
+            return -1
         if self._MISHAP.fullmatch(text):
-            return self._BAD
+            return None
         label: str | Decimal = text
-        if self._NUMBER.fullmatch(written := text.translate(_PLAIN)):
+        if self._NUMBER.fullmatch(written := text.replace("−", "-")):
             label = Decimal(written.replace(",", "."))
             if label != label.to_integral_value():
-                return self._BAD
+                return None
             if label < 0:
-                return self._NONE
+                return -1
         return self._codes.setdefault(label, len(self._codes))
-
-    def explain(self, cell: str) -> tuple[str, str]:
-        if self._MISHAP.fullmatch(cell):
-            return f"{cell!r} is not a cluster label", "For no label, write NA or -1"
-        return (
-            f"{cell} is a fraction, not a cluster label",
-            "For a table of features use `gpuens cluster`; to leave a column out, --drop",
-        )
