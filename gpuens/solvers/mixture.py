@@ -38,8 +38,12 @@ def fit_mixture(points: Array, masses: Array, start: np.ndarray, shape: MixtureS
     The points are centred and on their principal axes. A component may end up with no point.
     """
     ops = backend.active()
-    xp, n_full = ops.xp, min(shape.n_full_axes, points.shape[1])
+    xp = ops.xp
     points = points / (float(xp.square(points).sum(axis=1).mean()) ** 0.5 or 1.0)
+    # Along the last axes of flat data, components would differ only in their floors.
+    has_spread = ops.to_host(xp.square(points).max(axis=0)) > _FLOOR
+    points = points[:, : 1 + np.flatnonzero(has_spread).max(initial=0)]
+    n_full = min(shape.n_full_axes, points.shape[1])
     sizes = np.bincount(start)
     # Large components are thinned, and their remaining points weigh more.
     strides = -(-sizes // max(_FITTED_PER_COMPONENT, _FITTED_POINTS // len(sizes)))[start]
@@ -121,7 +125,9 @@ def _maximise(sums: np.ndarray, n_full: int, pooling: float) -> np.ndarray:
     ridges = _RIDGE * pooled_variance + floors
     covariances = shrunk(scatter) + ridges[:, None, None] * np.eye(n_full)
     left_over = np.maximum(sums[:, -1] - masses * np.square(rest).sum(axis=1), 0)
-    variances = shrunk(left_over) / max(1, rest.shape[1]) + floors
+    # The leading axes stay out of this floor, or in thin data the most central component takes all.
+    rest_floors = _FLOOR * (1 + np.square(rest).sum(axis=1))
+    variances = shrunk(left_over) / max(1, rest.shape[1]) + rest_floors
 
     precisions = np.linalg.inv(covariances)
     linear = np.c_[np.einsum("kij,kj->ki", precisions, leading), rest / variances[:, None]]
