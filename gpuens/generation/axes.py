@@ -18,9 +18,13 @@ from gpuens.solvers.neighbour_graphs import (
 )
 from gpuens.solvers.neighbours import nearest_neighbours
 from gpuens.solvers.projection import principal_axes
+from gpuens.solvers.separation import MIN_CLUSTER_ROWS
 
 # Up to this many columns, the products are too small to repay the threads of BLAS.
 _NARROW = 128
+# Rows that lie more than this many times as far out as the rest would drown the rest's variance in
+# the rounding of float32, and so leave the axes to chance.
+_WILD_LENGTH = 10
 
 
 def axes_for(points: Array, n_clusters: int | None, rng: np.random.Generator) -> Array | None:
@@ -30,12 +34,24 @@ def axes_for(points: Array, n_clusters: int | None, rng: np.random.Generator) ->
     if d <= count:
         return None
     with serial_blas() if d <= _NARROW else nullcontext():
-        axes = principal_axes(points[:: -(-n // tuning.POINTS_FOR_AXES)], count, rng)[0]
+        tame = _pulled_in(points[:: -(-n // tuning.POINTS_FOR_AXES)])
+        axes = principal_axes(tame, count, rng)[0]
         if FEWEST_NEIGHBOURS < n <= tuning.MOST_ROWS_FOR_WEIGHTING:
-            weights = _column_weights(points, points @ axes, n_clusters or 1)
-            axes = principal_axes(points * weights, count, rng)[0] * weights[:, None]
+            weights = _column_weights(tame, tame @ axes, n_clusters or 1)
+            axes = principal_axes(tame * weights, count, rng)[0] * weights[:, None]
         longest = float(xp.abs(points @ axes).max())
     return axes / 2 ** max(0, math.frexp(longest / MAX_COORDINATE)[1])
+
+
+def _pulled_in(points: Array) -> Array:
+    """Framed points, with the few that lie far beyond the rest moved towards the origin."""
+    xp = backend.active().xp
+    lengths = xp.sqrt(xp.square(points).sum(axis=1))
+    n_wild = max(MIN_CLUSTER_ROWS, int(tuning.WILD_SHARE * len(points)))
+    limit = _WILD_LENGTH * float(xp.sort(lengths)[-1 - min(n_wild, len(points) // 2)])
+    if not 0 < limit < float(lengths.max()):
+        return points
+    return points * (limit / xp.maximum(lengths, limit))[:, None]
 
 
 def _column_weights(points: Array, projected: Array, n_clusters: int) -> Array:

@@ -79,6 +79,15 @@ def test_one_wild_value_is_no_cluster(fast_backend, d, value):
     assert same_partition(fit(X, 2).labels_[1:], y[1:])
 
 
+@pytest.mark.parametrize("value", [-999, 1e9])
+@pytest.mark.parametrize("d", [70, 300])
+def test_a_wild_value_does_not_hide_the_one_telling_column(fast_backend, d, value):
+    X, y = blobs([100, 100], d, 0)
+    X[:, 0] += 10 * y
+    X[0, 0] = value
+    assert same_partition(fit(X, 2).labels_[1:], y[1:])
+
+
 @pytest.mark.parametrize("d", [2, 10])
 def test_a_rare_remote_cluster_beside_clusters_that_touch(fast_backend, d):
     X, y = blobs([500, 500, 500, 15], d, 5)
@@ -100,7 +109,7 @@ def test_it_does_not_lose_to_kmeans(fast_backend, kind, seed):
 def test_each_path_runs_on_each_back_end(backend, d):
     X, y = blobs([24, 24], d, 12)
     # A wild row leaves the choice to the evidence, since the clusters are no longer plainly apart.
-    X, y = np.r_[X, X[:4], X[:1] - 30], np.r_[y, y[:5]]
+    X, y = np.r_[X, X[:4], X[:1] - 300], np.r_[y, y[:5]]
     model = fit(X, 2)
     assert same_partition(model.labels_, y)
     assert (model.predict(X + 0.01) == model.labels_).all()
