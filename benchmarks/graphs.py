@@ -15,7 +15,7 @@ from gpuens import backend
 from gpuens.backend import Array
 from gpuens.solvers.frame import Frame
 from gpuens.solvers.leiden import leiden
-from gpuens.solvers.neighbour_graphs import Graph, NeighbourGraphs
+from gpuens.solvers.neighbour_graphs import MOST_NEIGHBOURS, Graph, NeighbourGraphs
 from gpuens.solvers.neighbour_index import NeighbourIndex, approximate_neighbours
 from gpuens.solvers.neighbours import nearest_neighbours
 
@@ -151,7 +151,8 @@ def communities(options: Any) -> None:
     ops, resolutions = backend.active(), np.geomspace(0.03, 30, 20)
 
     def row(name: str, points: Array) -> list[Any]:
-        graph = NeighbourGraphs(points).self_tuned(_K)
+        lists = NeighbourGraphs(*approximate_neighbours(points, MOST_NEIGHBOURS))
+        graph = lists.graph(lists.self_tuned(_K))
         members, ours = _timed(lambda: leiden(graph, resolutions, np.random.default_rng(0)))
         on_host = Graph(*map(ops.to_host, graph))
         cells = [name, duration(ours), _mean_modularity(on_host, ops.to_host(members), resolutions)]

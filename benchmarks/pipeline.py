@@ -1,4 +1,4 @@
-"""Time the whole pipeline beside other packages, and measure its memory and start-up."""
+"""Time the whole pipeline beside other packages, and measure its start-up."""
 
 import os
 import subprocess
@@ -13,24 +13,11 @@ from sklearn.cluster import KMeans
 from sklearn.datasets import make_blobs
 
 import gpuens
-from benchmarks.common import duration, in_new_process, print_table, run_sections, seconds
+from benchmarks.common import duration, print_table, run_sections, seconds
 
 
 def _blobs(n: int, d: int) -> np.ndarray:
     return make_blobs(n, d, centers=10, cluster_std=2, random_state=1)[0]
-
-
-def _fit_times(ns: list[int]) -> list[float]:
-    model = gpuens.ConsensusClustering(10, random_state=0)
-    return [seconds(partial(model.fit, _blobs(n, 32)), 1, warm_up=False) for n in ns]
-
-
-def memory(options: Any) -> None:
-    """The default fit on float64 blobs with 32 columns; memory is the whole process's"""
-    n = 2000 if options.quick else 1_000_000
-    (_, small, large), peak = in_new_process(_fit_times, [n // 50, n // 10, n])
-    row = [duration(small), duration(large), f"{large / small:.1f}×", f"{peak:.2f} GB"]
-    print_table([f"{n // 10:,} rows", f"{n:,} rows", "growth", "peak memory"], [row])
 
 
 def _inertia(X: np.ndarray, labels: np.ndarray) -> float:
@@ -90,4 +77,4 @@ def startup(options: Any) -> None:
 
 
 if __name__ == "__main__":
-    run_sections(__doc__, [memory, members, pyckmeans, startup])
+    run_sections(__doc__, [members, pyckmeans, startup])

@@ -17,8 +17,7 @@ from gpuens.generation.summary import Summary
 
 # The kinds with few sets are filled out with parts of them.
 _PARTS_PER_SET = {"real": 2, "cells": 6, "expression": 6, "embeddings": 6}
-# The benchmark of quality draws its generated problems from later seeds.
-N_GENERATED = 20
+_N_GENERATED = 20
 _N_FOLDS = 5
 _RIDGE = 4e-4
 
@@ -55,7 +54,7 @@ def _problems(options: Any) -> Iterator[tuple[str, str, np.ndarray, np.ndarray]]
             for _ in range(_PARTS_PER_SET.get(row["group"], 0)):
                 yield row["group"], name, *_part(X, y, rng)
     for kind in KINDS:
-        for seed in range(1 if options.quick else N_GENERATED):
+        for seed in range(1 if options.quick else _N_GENERATED):
             yield (
                 "generated",
                 f"{kind} {seed}",

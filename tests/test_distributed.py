@@ -149,8 +149,12 @@ def test_the_client_gets_only_the_sample_and_the_graph_holds_one_model(cluster, 
         return result
 
     monkeypatch.setattr(cluster, "gather", counting)
-    fitted = model().fit(da.from_array(X, chunks=(500, -1)))
+    model(base="spectral").fit(da.from_array(X, chunks=(500, -1)))
     assert X[:600].nbytes < sum(received) < X.nbytes / 5
+    received.clear()
+    # The default also gets a sum and a count for each sampled row, and the rows farthest from them.
+    fitted = model().fit(da.from_array(X, chunks=(500, -1)))
+    assert 2 * X[:600].nbytes < sum(received) < 3 * X[:600].nbytes
     few, many = (fitted.predict(da.zeros(X.shape, chunks=(rows, -1))) for rows in (6_000, 300))
     assert len(pickle.dumps(dict(many.dask))) < 2 * len(pickle.dumps(dict(few.dask)))
 

@@ -75,7 +75,8 @@ def _merged(earlier: Census, later: Census) -> Census:
 
 
 def _farthest(squares: np.ndarray, n_landmarks: int) -> np.ndarray:
-    count = max(tuning.FEWEST_UNEXPLAINED, math.ceil(tuning.UNEXPLAINED_SHARE * n_landmarks))
+    fewest = min(tuning.FEWEST_UNEXPLAINED, n_landmarks // 8)
+    count = max(fewest, math.ceil(tuning.UNEXPLAINED_SHARE * n_landmarks))
     least = np.partition(squares, -count)[-count] if len(squares) > count else 0
     candidates = np.flatnonzero((squares >= least) & (squares > 0))
     return candidates[np.argsort(-squares[candidates], kind="stable")[:count]]

@@ -10,8 +10,8 @@ from gpuens.solvers.mixture import MixtureShape
 
 # A fit of this many nodes takes seconds. With more rows, a pass over all of them leads to fewer.
 MOST_ROWS_AS_LANDMARKS = 100_000
-# The rows farthest from the sample become landmarks: this share of its size, and at least so many.
-# A cluster with more rows than that would hardly have been missed.
+# The rows farthest from the sample become landmarks: this share of its size, and from a small one
+# up to so many. A cluster with more rows than that would hardly have been missed.
 UNEXPLAINED_SHARE, FEWEST_UNEXPLAINED = 0.02, 200
 # A row that is no landmark follows a vote of so many. In many dimensions that errs about half as
 # often as the nearest alone. A vote falls with this power of the squared distance.

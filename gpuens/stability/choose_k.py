@@ -27,7 +27,7 @@ def choose_k(
     X: Any,
     k_values: Iterable[int],
     *,
-    base: Literal["kmeans", "spectral", "agglomerative", "auto"]
+    base: Literal["kmeans", "spectral", "agglomerative", "leiden", "density", "gmm", "auto"]
     | BaseEstimator
     | Sequence[Any] = "kmeans",
     n_resamples: int = 50,

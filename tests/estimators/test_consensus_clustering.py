@@ -244,4 +244,4 @@ def test_progress_shows_on_long_work_in_a_terminal(
     monkeypatch.setattr("gpuens.progress.QUIET_SECONDS", 0 if slow else 1e9)
     model(verbose=verbose).fit(X)
     printed = capsys.readouterr()
-    assert ("8/8" in printed.err, bool(printed.err), printed.out) == (shown, shown, "")
+    assert ("100%" in printed.err, bool(printed.err), printed.out) == (shown, shown, "")

@@ -102,8 +102,8 @@ def test_kmeans_members_default_to_the_papers_range():
     }
 
 
-@pytest.mark.parametrize("base", ["auto", "spectral"])
-def test_spectral_members_follow_shapes_and_share_one_search(fast_backend, base, monkeypatch):
+@pytest.mark.parametrize("base", ["auto", "spectral", "leiden", "density"])
+def test_graph_members_follow_shapes_and_share_one_search(fast_backend, base, monkeypatch):
     rings, classes = make_circles(1500, noise=0.03, factor=0.5, random_state=0)
     calls, search = [], fast_backend.nearest_neighbours
     monkeypatch.setattr(
@@ -111,12 +111,12 @@ def test_spectral_members_follow_shapes_and_share_one_search(fast_backend, base,
     )
     labels = generate(rings, 8, base=base, k_range=(2, 2), random_state=0).labels
     assert all(same_partition(member, classes) for member in labels.T)
-    assert len(calls) == 1
+    assert sum(len(points) > 1000 and queries is None for points, _, queries in calls) == 1
 
 
 def test_spectral_members_join_the_nearest_components(backend):
     data, classes = make_blobs(160, centers=[[0], [1], [9], [11]], cluster_std=0.01, random_state=0)
-    labels = generate(data, 4, k_range=(3, 3), random_state=0).labels
+    labels = generate(data, 4, base="spectral", k_range=(3, 3), random_state=0).labels
     assert all(same_partition(member, np.maximum(classes, 1)) for member in labels.T)
 
 

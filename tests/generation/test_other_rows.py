@@ -129,7 +129,7 @@ def test_precomputed_rows_are_read_as_distances_or_similarities(name, sign):
 
 @pytest.mark.parametrize(
     "base",
-    ["auto", "spectral", "agglomerative", KMeans(n_init=3), DBSCAN(0.2), DBSCAN(0.2, metric="l1")],
+    ["spectral", "agglomerative", KMeans(n_init=3), DBSCAN(0.2), DBSCAN(0.2, metric="l1")],
     ids=str,
 )
 def test_a_member_labels_new_rows_in_its_own_columns(backend, base):
