@@ -30,13 +30,18 @@ from gpuens.solvers.separation import separated_clusters
 
 
 class Trusted(NamedTuple):
-    """Partitions of the landmarks, with the variant behind each and the trust in it."""
+    """Partitions of the landmarks, the best first, with the variant behind each and its trust."""
 
     proposals: list[Proposal]
     labels: np.ndarray
     trust: np.ndarray
     is_certain: bool = False
     """Whether the most trusted one has clusters that lie plainly apart."""
+
+    def ranked_by(self, scores: np.ndarray) -> "Trusted":
+        order = np.argsort(-scores, kind="stable")
+        proposals = [self.proposals[place] for place in order]
+        return Trusted(proposals, self.labels[order], self.trust[order], self.is_certain)
 
 
 @register
@@ -104,14 +109,14 @@ def propose(landscape: Landscape, k: int) -> tuple[list[Proposal], np.ndarray]:
 
 def _propose_and_judge(landscape: Landscape, k: int) -> Trusted:
     proposals, labels = propose(landscape, k)
-    # A mixture can lose a component. The rest of its labels still help the vote.
-    is_whole = labels.max(axis=1) == labels.max()
     scores = scores_of(landscape, labels, proposals) if labels.any() else np.zeros(len(labels))
-    trust = softmax(np.where(is_whole, scores / tuning.TEMPERATURE, -np.inf))
+    # A mixture can lose a component. The rest of its labels still help the vote.
+    scores[labels.max(axis=1) < labels.max()] = -np.inf
     # Variants that found one partition share its trust, or the largest family would always win.
     _, partition_of, n_finders = np.unique(scores.round(4), return_inverse=True, return_counts=True)
-    trust /= n_finders[partition_of]
-    return Trusted(proposals, labels.take(landscape.node_of, axis=1), trust / trust.sum())
+    trust = softmax(scores / tuning.TEMPERATURE) / n_finders[partition_of]
+    judged = Trusted(proposals, labels.take(landscape.node_of, axis=1), trust / trust.sum())
+    return judged.ranked_by(scores)
 
 
 def _prefer_separated(trusted: Trusted, summary: Summary, k: int) -> Trusted:
@@ -124,15 +129,15 @@ def _prefer_separated(trusted: Trusted, summary: Summary, k: int) -> Trusted:
     labels[trusted.proposals.index(density.SINGLE_LINKAGE)] = found
     firsts = np.unique(found, return_index=True)[1]
     agrees = (labels == labels[:, firsts[found]]).all(axis=1) & (labels.max(axis=1) == k - 1)
-    return Trusted(trusted.proposals, labels, agrees / agrees.sum(), is_certain=True)
+    return Trusted(trusted.proposals, labels, agrees / agrees.sum(), is_certain=True).ranked_by(agrees * 1)
 
 
 def _members(
     trusted: Trusted, landscape: Landscape, k: int, n_members: int
 ) -> tuple[list[str], np.ndarray, np.ndarray]:
-    """The proposals in order of trust, and then Leiden members with more than k clusters."""
+    """The best proposals, and then Leiden members with more than k clusters."""
     n_proposals = n_members - int(tuning.FINER_SHARE * n_members)
-    kept = np.argsort(-trusted.trust, kind="stable")[:n_proposals]
+    kept = np.arange(min(n_proposals, len(trusted.trust)))
     turns = np.arange(n_members - len(kept))
     ks = np.linspace(k + 1, max(2 * k, k + tuning.EXTRA_CLUSTERS), len(turns)).astype(np.int64)
     finer = label_nodes(partial(leiden.finer_members, k), landscape, turns, ks)

@@ -33,11 +33,19 @@ def auto(table: LabelTable, rng: np.random.Generator) -> Cut:
         if trust is not None and not table.has_holes:
             eligible = trust * (table.n_labels == k)
             if eligible.sum() >= _QUORUM * trust.sum():
-                return _vote_from(table, table.labels[int(eligible.argmax())], k)
+                return _vote_from(table, _most_trusted(table, eligible), k)
         softening = min(1.0, entropy.DEFAULT_THETA * 8 * typical / k**2)
         return bipartite_cut(table, reliability() ** softening * table.cluster_trust)(k, rng)
 
     return cut
+
+
+def _most_trusted(table: LabelTable, trust: np.ndarray) -> Array:
+    """The labels of the partition whose members have the most trust between them."""
+    # In a canonical table, members with one partition are equal and stand side by side.
+    differs = backend.to_host((table.labels[1:] != table.labels[:-1]).any(axis=1))
+    partition_of = np.cumsum([0, *differs])
+    return table.labels[int(np.bincount(partition_of, trust)[partition_of].argmax())]
 
 
 def _vote_from(table: LabelTable, labels: Array, k: int) -> Array:
