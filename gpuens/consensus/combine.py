@@ -33,8 +33,8 @@ def combine(
         Spectral: ``"lwgp"``, ``"hbgf"``, ``"ncut"``, ``"gpmgla"``. Voting: ``"lmcla"``,
         ``"ecpcs_mc"``. Linkage: ``"eac"``, ``"weac"``, ``"lwea"``, ``"cts"``, ``"ecpcs_hc"``.
         Balanced: ``"mcla"``, ``"cspa"``, ``"hgpa"``. On a neighbour graph: ``"chameleon"``.
-        ``"auto"`` is our best choice, which a release may change. Today it is ``"lwgp"`` with
-        weights that soften as ``n_clusters`` nears the members' own numbers of clusters.
+        ``"auto"`` is our best choice, which a release may change. Today it is a vote by the
+        members' weights if they carry any, and otherwise a form of ``"lwgp"``.
     random_state : int, NumPy generator or None
     **options
         The method's own; docs/methods.md lists them, with each method's cost and limits.

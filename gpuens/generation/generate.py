@@ -42,9 +42,10 @@ def generate(
         sample, and label the other rows in chunks whenever the ensemble is read.
     n_members : int
     base : str, clusterer, or a list of these
-        ``"kmeans"``, ``"spectral"``, ``"agglomerative"``, or ``"auto"``: our best recipe, which a
-        release may change. A scikit-learn or cuML clusterer is cloned for each member, with a new
-        seed and, if it takes one, a new k. The bases in a list take turns.
+        ``"leiden"``, ``"density"``, ``"gmm"``, ``"kmeans"``, ``"spectral"``, ``"agglomerative"``,
+        or ``"auto"``: our best recipe, which weighs members of several families and which a release
+        may change. A scikit-learn or cuML clusterer is cloned for each member, with a new seed and,
+        if it takes one, a new k. The bases in a list take turns.
     n_clusters : int, optional
         The number of clusters wanted in the end, as a hint for the default ``k_range``.
     k_range : (int, int), optional
@@ -56,7 +57,8 @@ def generate(
         The share of columns that each member sees.
     max_fit_samples : int, "auto" or None
         For speed, members are fitted on this many rows and then label the rest. ``"auto"`` suits
-        each base; None fits on every row.
+        each base; None fits on every row. Under the default recipe and its families, the other
+        rows still add their weight to the nearest fitted one, and can form a cluster.
     n_jobs : int, optional
         How many scikit-learn or agglomerative members joblib fits at once.
     random_state : int, NumPy generator or None

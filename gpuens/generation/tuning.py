@@ -14,7 +14,8 @@ MOST_ROWS_AS_LANDMARKS = 100_000
 # up to so many. A cluster with more rows than that would hardly have been missed.
 UNEXPLAINED_SHARE, FEWEST_UNEXPLAINED = 0.02, 200
 # A row that is no landmark follows a vote of so many. In many dimensions that errs about half as
-# often as the nearest alone. A vote falls with this power of the squared distance.
+# often as the nearest alone. A vote falls with this power of the squared distance. Stored models
+# predict by both values.
 N_VOTERS, VOTE_DECAY = 8, 2
 # Clusters count as round if their centres misplace no more than this share of the rows.
 MOST_UNROUND_SHARE = 0.04

@@ -53,9 +53,10 @@ def ordered_coassociation(
     ops = backend.active()
     rows = shown_rows(labels, limit, stretch=True)
     by_member = ops.to_device(np.ascontiguousarray(ensemble.labels[rows].T), np.int32)
-    matrix = ops.to_host(
-        matrices.coassociation(LabelTable(by_member, ensemble.clusters_per_member))
-    )
+    trust = ensemble.table.member_weights
+    weights = None if trust is None else ops.to_device(trust)
+    table = LabelTable(by_member, ensemble.clusters_per_member)
+    matrix = ops.to_host(matrices.coassociation(table, weights))
     place, groups = np.argsort(similar_together(matrix)), labels[rows] + 1
     middles = np.bincount(groups, place) / np.maximum(np.bincount(groups), 1)
     middles[0] = np.inf

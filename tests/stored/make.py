@@ -1,12 +1,13 @@
 """Writes the stored fixture of the release that it runs under: ``python make.py OUT.pickle.gz``.
 
-Each case holds an object as its own pickle, the data that it came from, and the answers that the
+Each case holds an object as its own pickle and saved file, the data that it came from, and the answers that the
 release gave, as plain arrays. A fixture is made once, by the release that it stands for.
 """
 
 import gzip
 import pickle
 import sys
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -67,6 +68,7 @@ def estimators():
         "selection": ("narrow", model(n_members=10, base="kmeans", selection="hybrid", keep=4)),
         "mixed bases": ("narrow", model(n_members=12, base=mixed, k_range=(3, 5))),
         "pipeline": ("narrow", model(base=scaled, k_range=(3, 3))),
+        "new bases": ("narrow", model(base=["leiden", "density", "gmm"], sample_fraction=0.8)),
         "linkage": ("narrow", model(method="lwea", method_params={"theta": 0.5})),
         "mcems": ("frame", gpuens.MCEMS(3, members=["ward", "average", "ward:local"])),
         "chameleon": ("frame", gpuens.Chameleon(3, n_neighbors=9)),
@@ -77,16 +79,23 @@ def answers_of(result, names):
     return {name: getattr(result, name) for name in names if hasattr(result, name)}
 
 
+def both_ways(result):
+    with tempfile.TemporaryDirectory() as folder:
+        gpuens.save(result, path := Path(folder) / "saved")
+        return {"pickle": pickle.dumps(result), "file": path.read_bytes()}
+
+
 def estimator_cases(sets):
     for name, (kind, model) in estimators().items():
         model.set_params(random_state=0).fit(as_given(kind, sets[kind][:-20]))
         # It is pickled before anything lazy is read, as most users' models were.
-        stored, answers = pickle.dumps(model), answers_of(model, ESTIMATOR_ANSWERS)
+        stored, answers = both_ways(model), answers_of(model, ESTIMATOR_ANSWERS)
         if hasattr(model, "predict"):
             answers["predicted"] = model.predict_with_confidence(as_given(kind, sets[kind][-20:]))
+            answers["members"] = model.members_.to_dict("list")
             answers["ensemble"] = np.array(model.ensemble_.labels)
             answers["consensus"] = answers_of(model.consensus_, CONSENSUS_ANSWERS)
-        yield name, {"pickle": stored, "data": kind, "answers": answers}
+        yield name, {**stored, "data": kind, "answers": answers}
 
 
 def result_cases(X):
@@ -114,7 +123,7 @@ def result_cases(X):
 def main(path):
     sets = data_sets()
     results = {
-        name: {"pickle": pickle.dumps(result), "answers": answers()}
+        name: {**both_ways(result), "answers": answers()}
         for name, result, answers in result_cases(sets["narrow"])
     }
     fixture = {
