@@ -129,7 +129,9 @@ def _prefer_separated(trusted: Trusted, summary: Summary, k: int) -> Trusted:
     labels[trusted.proposals.index(density.SINGLE_LINKAGE)] = found
     firsts = np.unique(found, return_index=True)[1]
     agrees = (labels == labels[:, firsts[found]]).all(axis=1) & (labels.max(axis=1) == k - 1)
-    return Trusted(trusted.proposals, labels, agrees / agrees.sum(), is_certain=True).ranked_by(agrees * 1)
+    return Trusted(trusted.proposals, labels, agrees / agrees.sum(), is_certain=True).ranked_by(
+        agrees * 1
+    )
 
 
 def _members(
