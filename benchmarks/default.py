@@ -29,7 +29,7 @@ def leiden(options: Any) -> None:
     if options.quick or "Leiden" not in rivals.installed():
         print("Skipped: it needs igraph and umap-learn, and the full sets.")
         return
-    index, ratios = read_tsv(options.data, "sets", "index.tsv"), []
+    index, ratios = read_tsv(options.data, "sets", "index.tsv"), list[float]()
 
     def rows() -> Iterator[list[Any]]:
         for name in (name for name, row in index.items() if int(row["n"]) >= 10_000):

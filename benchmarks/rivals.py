@@ -56,7 +56,7 @@ def _scanpy_graph(X: np.ndarray) -> Any:
 
 def leiden(X: np.ndarray, k: int) -> np.ndarray:
     """igraph's, at the resolution that comes nearest to K in a bisection from 10⁻⁴ to 10²."""
-    graph, exponents, tried = _scanpy_graph(X), [-4.0, 2.0], []
+    graph, exponents, tried = _scanpy_graph(X), [-4.0, 2.0], list[Any]()
     while len(tried) < _N_BISECTIONS and not (tried and len(tried[-1]) == k):
         random.seed(0)
         middle = sum(exponents) / 2

@@ -10,10 +10,11 @@ from scipy.special import softmax
 from benchmarks.common import ari, load_set, n_classes, print_table, read_tsv, run_sections
 from benchmarks.generated import KINDS, easy_problem
 from gpuens.backend.blas import serial_blas
-from gpuens.generation import auto, evidence
+from gpuens.generation import auto
 from gpuens.generation.data import Data
 from gpuens.generation.plan import draw_plan
-from gpuens.generation.summary import Summary
+from gpuens.generation.recipe import evidence
+from gpuens.generation.recipe.summary import Summary
 
 # The kinds with few sets are filled out with parts of them.
 _PARTS_PER_SET = {"real": 2, "cells": 6, "expression": 6, "embeddings": 6}

@@ -10,10 +10,13 @@ from scipy.special import softmax
 from gpuens import backend
 from gpuens.backend.blas import serial_blas
 from gpuens.consensus.count import count_clusters
-from gpuens.generation import density, gmm, leiden, smoothed_kmeans, spectral, tuning
+from gpuens.generation import density, gmm, leiden, spectral
 from gpuens.generation.data import Data
-from gpuens.generation.evidence import scores_of
-from gpuens.generation.families import (
+from gpuens.generation.members import Fitted
+from gpuens.generation.plan import Plan
+from gpuens.generation.recipe import smoothed_kmeans, tuning
+from gpuens.generation.recipe.evidence import scores_of
+from gpuens.generation.recipe.families import (
     Family,
     Proposal,
     draw_ks,
@@ -21,11 +24,9 @@ from gpuens.generation.families import (
     label_nodes,
     run_variants,
 )
-from gpuens.generation.landscape import KERNELS, Landscape
-from gpuens.generation.members import Fitted
-from gpuens.generation.plan import Plan
+from gpuens.generation.recipe.landscape import KERNELS, Landscape
+from gpuens.generation.recipe.summary import Summary
 from gpuens.generation.registry import register
-from gpuens.generation.summary import Summary
 from gpuens.solvers.separation import separated_clusters
 
 

@@ -8,12 +8,12 @@ from functools import partial
 
 import numpy as np
 
-from gpuens.generation import tuning
 from gpuens.generation.data import Data
-from gpuens.generation.families import Proposal, Variant, fit_family, run_variants
-from gpuens.generation.landscape import Landscape
 from gpuens.generation.members import Fitted
 from gpuens.generation.plan import Plan
+from gpuens.generation.recipe import tuning
+from gpuens.generation.recipe.families import Proposal, Variant, fit_family, run_variants
+from gpuens.generation.recipe.landscape import Landscape
 from gpuens.generation.registry import register
 
 # A runt below the wanted size lowers its edge by this power of the shortfall.

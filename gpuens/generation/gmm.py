@@ -4,15 +4,15 @@ from functools import partial
 
 import numpy as np
 
-from gpuens.generation import tuning
 from gpuens.generation.data import Data
-from gpuens.generation.families import Proposal, fit_family, run_variants
-from gpuens.generation.landscape import Landscape
 from gpuens.generation.leiden import Fusion, fused
 from gpuens.generation.members import Fitted
 from gpuens.generation.plan import Plan
+from gpuens.generation.recipe import tuning
+from gpuens.generation.recipe.families import Proposal, fit_family, run_variants
+from gpuens.generation.recipe.landscape import Landscape
+from gpuens.generation.recipe.smoothed_kmeans import kmeans_labels, plain_kmeans
 from gpuens.generation.registry import register
-from gpuens.generation.smoothed_kmeans import kmeans_labels, plain_kmeans
 from gpuens.solvers.mixture import MixtureShape, fit_mixture
 
 

@@ -13,12 +13,12 @@ import numpy as np
 from gpuens import backend
 from gpuens.backend import Array
 from gpuens.consensus.methods.hierarchical import link_rows
-from gpuens.generation import tuning
 from gpuens.generation.data import Data
-from gpuens.generation.families import Proposal, fit_family
-from gpuens.generation.landscape import KERNELS, Landscape, shared
 from gpuens.generation.members import Fitted
 from gpuens.generation.plan import Plan
+from gpuens.generation.recipe import tuning
+from gpuens.generation.recipe.families import Proposal, fit_family
+from gpuens.generation.recipe.landscape import KERNELS, Landscape, shared
 from gpuens.generation.registry import register
 from gpuens.solvers.communities import Communities
 from gpuens.solvers.leiden import leiden as find_communities
@@ -41,12 +41,12 @@ def leiden(data: Data, plan: Plan, rng: np.random.Generator) -> Fitted:
 
 def leiden_members(landscape: Landscape, numbers: np.ndarray, ks: np.ndarray) -> list[np.ndarray]:
     """Members take two graphs in turn, and those of one graph run as one batch."""
-    labels = {}
+    labels: dict[int, np.ndarray] = {}
     for turn, graph in enumerate(_GRAPHS[:2]):
         if len(members := np.flatnonzero(numbers % 2 == turn)):
             resolutions = [_resolution(landscape, graph, k + 1) for k in ks[members]]
             found = find_communities(landscape.graph(graph), resolutions, landscape.rng(turn))
-            for member, own in zip(members, found, strict=True):
+            for member, own in zip(members.tolist(), found, strict=True):
                 run = _communities(landscape, graph, own)
                 labels[member] = _merged(landscape, graph, run, int(ks[member]), 0.5)
     return [labels[member] for member in range(len(ks))]

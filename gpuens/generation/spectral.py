@@ -10,12 +10,12 @@ from gpuens.backend import Array
 from gpuens.backend.blas import serial_blas
 from gpuens.backend.blocks import slices
 from gpuens.generation.data import Data
-from gpuens.generation.families import Proposal, draw_ks
 from gpuens.generation.graph_cuts import Cutter
 from gpuens.generation.landmarks import LandmarkMembers
-from gpuens.generation.landscape import Landscape
 from gpuens.generation.members import Fitted
 from gpuens.generation.plan import Plan
+from gpuens.generation.recipe.families import Proposal, draw_ks
+from gpuens.generation.recipe.landscape import Landscape
 from gpuens.generation.registry import register
 from gpuens.progress import progress
 from gpuens.solvers.copies import sorted_distinct_points

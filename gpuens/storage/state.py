@@ -67,7 +67,7 @@ blank.__module__ = "gpuens.storage"
 
 def _plain(value: Any) -> Any:
     if type(value) in _PART_NAMES:
-        names = value._fields if isinstance(value, tuple) else [each.name for each in fields(value)]
+        names = getattr(value, "_fields", None) or [each.name for each in fields(value)]
         own = {name: _plain(getattr(value, name)) for name in names}
         return {PART: _PART_NAMES[type(value)], **own}
     if type(value) in (list, tuple):

@@ -59,6 +59,13 @@ def test_a_few_moved_rows_are_a_cluster(fast_backend, sizes, d, seed):
     assert score(*blobs(sizes, d, 50, seed), seed) == 1
 
 
+@pytest.mark.parametrize("counts", [[14, 173, 9, 139, 65], [1, 72, 4, 50, 23]])
+def test_a_coarse_scale_is_cut_in_its_valley(backend, counts):
+    values = np.repeat(np.arange(5.0), counts)
+    labels = fit(values[:, None], 2).labels_
+    assert same_partition(labels[values != 2], values[values != 2] > 2)
+
+
 def test_rows_of_zeros_are_one_cluster(fast_backend):
     X = np.r_[np.zeros((700, 6)), np.random.default_rng(0).normal(20, 2, (300, 6))]
     assert score(X, np.repeat([0, 1], [700, 300])) == 1

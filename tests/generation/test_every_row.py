@@ -13,7 +13,7 @@ import gpuens
 from gpuens import ConsensusClustering
 from gpuens.generation.data import Data
 from gpuens.generation.plan import draw_plan
-from gpuens.generation.summary import Summary
+from gpuens.generation.recipe.summary import Summary
 from tests.examples import same_partition
 
 

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from gpuens.generation import tuning
-from gpuens.generation.evidence import measure, scores_of
-from gpuens.generation.families import Proposal
-from gpuens.generation.landscape import Landscape
-from gpuens.generation.profiles import Profiles
+from gpuens.generation.recipe import tuning
+from gpuens.generation.recipe.evidence import measure, scores_of
+from gpuens.generation.recipe.families import Proposal
+from gpuens.generation.recipe.landscape import Landscape
+from gpuens.generation.recipe.profiles import Profiles
 
 PROPOSALS = [
     Proposal("leiden", None, is_unmerged_fusion=True),

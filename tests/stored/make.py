@@ -1,7 +1,7 @@
 """Writes the stored fixture of the release that it runs under: ``python make.py OUT.pickle.gz``.
 
-Each case holds an object as its own pickle and saved file, the data that it came from, and the answers that the
-release gave, as plain arrays. A fixture is made once, by the release that it stands for.
+Each case holds an object as its own pickle and saved file, the data that it came from, and the
+answers that the release gave, as plain arrays. A fixture is made once, by its own release.
 """
 
 import gzip

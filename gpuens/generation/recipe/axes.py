@@ -9,7 +9,7 @@ from gpuens import backend
 from gpuens.backend import Array
 from gpuens.backend.blas import serial_blas
 from gpuens.backend.interface import MAX_COORDINATE
-from gpuens.generation import tuning
+from gpuens.generation.recipe import tuning
 from gpuens.solvers.neighbour_graphs import (
     FEWEST_NEIGHBOURS,
     NeighbourGraphs,

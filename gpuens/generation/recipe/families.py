@@ -8,13 +8,13 @@ import numpy as np
 from gpuens import backend
 from gpuens.backend import Array
 from gpuens.backend.blas import serial_blas
-from gpuens.generation import tuning
-from gpuens.generation.axes import axes_for
 from gpuens.generation.data import Data
-from gpuens.generation.landscape import Landscape
 from gpuens.generation.members import Fitted
 from gpuens.generation.plan import Plan
-from gpuens.generation.summary import Summary
+from gpuens.generation.recipe import tuning
+from gpuens.generation.recipe.axes import axes_for
+from gpuens.generation.recipe.landscape import Landscape
+from gpuens.generation.recipe.summary import Summary
 from gpuens.progress import progress
 from gpuens.solvers.neighbours import nearest_neighbours
 

@@ -13,13 +13,13 @@ import numpy as np
 
 from gpuens import backend
 from gpuens.backend import Array
-from gpuens.generation import tuning
-from gpuens.generation.axes import axes_for
-from gpuens.generation.census import take_census
 from gpuens.generation.data import Data
 from gpuens.generation.members import Fitted
 from gpuens.generation.plan import Plan
-from gpuens.generation.voting import RoundClusters, VotingLandmarks
+from gpuens.generation.recipe import tuning
+from gpuens.generation.recipe.axes import axes_for
+from gpuens.generation.recipe.census import take_census
+from gpuens.generation.recipe.voting import RoundClusters, VotingLandmarks
 from gpuens.solvers.copies import sorted_distinct_points
 from gpuens.solvers.neighbour_index import NeighbourIndex
 from gpuens.solvers.neighbours import local_order

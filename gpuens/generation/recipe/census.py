@@ -9,9 +9,9 @@ import numpy as np
 from gpuens import backend
 from gpuens.backend import Array
 from gpuens.backend.blocks import row_chunks
-from gpuens.generation import tuning
 from gpuens.generation.data import Data
-from gpuens.generation.voting import MIN_QUERIES, voters
+from gpuens.generation.recipe import tuning
+from gpuens.generation.recipe.voting import MIN_QUERIES, voters
 from gpuens.inputs.chunked import Chunked
 from gpuens.solvers.neighbour_index import NeighbourIndex
 from gpuens.solvers.space import Space
@@ -42,7 +42,7 @@ def take_census(
         lists.append(voters(index, points))
         return _of_rows(rows[run], points, *lists[-1], index.n_points)
 
-    census = reduce(_merged, map(count, row_chunks(*rows.shape, MIN_QUERIES)))
+    census = reduce(_merged, map(count, row_chunks(len(rows), rows.shape[1], MIN_QUERIES)))
     nearest, squared = map(xp.concatenate, zip(*lists, strict=True))
     return census, (nearest, squared)
 

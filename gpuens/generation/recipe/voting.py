@@ -10,7 +10,7 @@ from gpuens import backend
 from gpuens.backend import Array
 from gpuens.backend.blocks import map_row_chunks, row_chunks
 from gpuens.ensemble.table import take_columns
-from gpuens.generation import tuning
+from gpuens.generation.recipe import tuning
 from gpuens.solvers.near_copies import group_means
 from gpuens.solvers.neighbour_index import NeighbourIndex
 from gpuens.solvers.neighbours import nearest_neighbours

@@ -5,8 +5,8 @@ import numpy as np
 from gpuens import backend
 from gpuens.backend.indexing import owners_of
 from gpuens.ensemble.table import LabelTable
-from gpuens.generation import tuning
-from gpuens.generation.landscape import Landscape
+from gpuens.generation.recipe import tuning
+from gpuens.generation.recipe.landscape import Landscape
 from gpuens.solvers.criteria import moments_of
 from gpuens.solvers.mixture import products_of, scatter_matrices
 

@@ -12,10 +12,10 @@ from gpuens import backend
 from gpuens.backend import Array
 from gpuens.backend.blocks import row_chunks
 from gpuens.ensemble.table import LabelTable
-from gpuens.generation import tuning
-from gpuens.generation.families import Proposal
-from gpuens.generation.landscape import Landscape
-from gpuens.generation.profiles import Profiles
+from gpuens.generation.recipe import tuning
+from gpuens.generation.recipe.families import Proposal
+from gpuens.generation.recipe.landscape import Landscape
+from gpuens.generation.recipe.profiles import Profiles
 
 
 def scores_of(

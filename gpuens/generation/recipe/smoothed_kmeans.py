@@ -9,9 +9,9 @@ import numpy as np
 
 from gpuens import backend
 from gpuens.backend import Array
-from gpuens.generation import tuning
-from gpuens.generation.families import Proposal
-from gpuens.generation.landscape import Landscape, shared
+from gpuens.generation.recipe import tuning
+from gpuens.generation.recipe.families import Proposal
+from gpuens.generation.recipe.landscape import Landscape, shared
 from gpuens.solvers.kmeans import best_kmeans
 from gpuens.solvers.neighbour_graphs import neighbour_means
 

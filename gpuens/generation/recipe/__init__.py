@@ -1,0 +1,1 @@
+"""What the default recipe and its families share, from the landmarks to the evidence."""
