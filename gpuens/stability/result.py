@@ -36,6 +36,10 @@ class KChoice(Stored):
     ----------
     best_k : int
         1 means that no k stands out from data without clusters.
+    candidates : list of int
+        The k that stand out, best first; empty if none does.
+    range_too_short : bool
+        Whether a higher k than those tried may be better.
     k_values : ndarray of int
         Those fitted, rising.
     n_samples : int
@@ -54,6 +58,14 @@ class KChoice(Stored):
         self._columns, self._cdfs, self._members, self._seed = columns, cdfs, members, seed
         self._answers: dict[int, dict[str, Any]] = {}
         """For each k, whatever has been read of it or of its `consensus`."""
+
+    @property
+    def candidates(self) -> list[int]:
+        return [self.best_k] if self.best_k > 1 else []
+
+    @property
+    def range_too_short(self) -> bool:
+        return self.best_k == int(self.k_values[-1])
 
     @property
     def table(self) -> "pd.DataFrame":
