@@ -39,6 +39,12 @@ def same_partition(a, b):
     return len(pairs) == len(set(np.asarray(a).tolist())) == len(set(np.asarray(b).tolist()))
 
 
+def renumbered(estimator):
+    """The checks of scikit-learn that fail only because clusters are numbered as they appear."""
+    reason = "It shuffles the rows and compares the clusters' numbers; see test_sample_weight.py."
+    return {f"check_sample_weight_equivalence_on_{x}_data": reason for x in ("dense", "sparse")}
+
+
 small_tables = arrays(
     np.int64, st.tuples(st.integers(1, 14), st.integers(1, 5)), elements=st.integers(-1, 3),
     fill=st.nothing(),

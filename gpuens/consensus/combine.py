@@ -7,6 +7,7 @@ from gpuens.consensus.problem import Problem
 from gpuens.consensus.registry import check_method
 from gpuens.ensemble import Ensemble
 from gpuens.inputs.arguments import check_count, check_random_state
+from gpuens.inputs.weights import check_sample_weight
 
 
 def combine(
@@ -14,6 +15,7 @@ def combine(
     n_clusters: int | None = None,
     *,
     method: str = "auto",
+    sample_weight: Any = None,
     random_state: Any = None,
     **options: Any,
 ) -> Consensus:
@@ -35,6 +37,9 @@ def combine(
         Balanced: ``"mcla"``, ``"cspa"``, ``"hgpa"``. On a neighbour graph: ``"chameleon"``.
         ``"auto"`` is our best choice, which a release may change. Today it is a vote by the
         members' weights if they carry any, and otherwise a form of ``"lwgp"``.
+    sample_weight : array-like of shape (n_samples,), optional
+        A weight of 2 acts as a copied row. A row of weight 0 shapes nothing, and joins the cluster
+        of the row most like it. By default, the weights that `generate` was given.
     random_state : int, NumPy generator or None
     **options
         The method's own; docs/methods.md lists them, with each method's cost and limits.
@@ -54,6 +59,9 @@ def combine(
     if n_clusters is not None:
         check_count("n_clusters", n_clusters)
     rng = check_random_state(random_state)
-    if not isinstance(ensemble, Ensemble):
+    if sample_weight is not None or not isinstance(ensemble, Ensemble):
         ensemble = Ensemble(ensemble)
+    if sample_weight is not None:
+        counts = check_sample_weight(sample_weight, ensemble.n_samples)
+        ensemble.table = ensemble.table.with_counts(counts)
     return Consensus(Problem.of(ensemble, method, options, rng), n_clusters)

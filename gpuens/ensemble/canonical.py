@@ -8,7 +8,10 @@ from gpuens import backend
 from gpuens.backend import Array
 from gpuens.backend.blocks import row_chunks
 from gpuens.backend.indexing import first_appearances, number_by_appearance
-from gpuens.ensemble.table import LabelTable
+from gpuens.ensemble.table import LabelTable, take_columns
+
+# The search for stand-ins compares each row that needs one with at most this many.
+_MOST_STAND_INS = 4_096
 
 
 def distinct_rows(table: LabelTable) -> tuple[LabelTable, Array]:
@@ -25,10 +28,39 @@ def distinct_rows(table: LabelTable) -> tuple[LabelTable, Array]:
     if table.has_holes:
         groups = xp.where(table.labels.max(axis=0) >= 0, groups, -1)
     row_of, firsts = number_by_appearance(groups, len(keys))
-    if len(firsts) < table.n_rows:
+    if table.weights is not None:
+        counts = xp.bincount(row_of + 1, table.weights.astype(np.float64))[1:]
+        table = table.take_rows(firsts, counts.astype(np.int64))
+        table = table.keep_clusters(table.cluster_sizes > 0)
+        table = table.take_members(np.flatnonzero(table.n_labels))
+    elif len(firsts) < table.n_rows:
         table = table.take_rows(firsts, xp.bincount(row_of + 1)[1:])
     table = renamed_by_appearance(table)
     return table.take_members(_content_order(table)), row_of
+
+
+def stand_ins(table: LabelTable) -> Array:
+    """Each sample's own place, unless its row of labels has no weight in all.
+
+    Then it is that of the most similar row that has, whose cluster it will share.
+    """
+    ops = backend.active()
+    xp = ops.xp
+    _, firsts, groups = xp.unique(
+        ops.hash_rows(table.labels), return_index=True, return_inverse=True
+    )
+    masses = xp.bincount(groups, table.row_weights.astype(np.float64))
+    is_labelled = table.labels.max(axis=0)[firsts] >= 0
+    known, is_lone = xp.flatnonzero(is_labelled & (masses > 0)), is_labelled & (masses == 0)
+    if not len(known):
+        raise ValueError("No member labels any sample whose sample_weight is above zero.")
+    if not is_lone.any():
+        return xp.arange(table.n_rows)
+    known = firsts[known[xp.argsort(-masses[known])[:_MOST_STAND_INS]]]
+    both = take_columns(table.labels, xp.concatenate([known, firsts[is_lone]]))
+    best = ops.best_matches(both, table.offsets, xp.arange(len(known)))[0]
+    firsts[is_lone] = known[best[len(known) :]]
+    return xp.where(is_lone[groups], firsts[groups], xp.arange(table.n_rows))
 
 
 def renamed_by_appearance(table: LabelTable) -> LabelTable:

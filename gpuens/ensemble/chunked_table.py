@@ -15,6 +15,7 @@ from gpuens.ensemble.table import LabelTable, weights_of
 from gpuens.ensemble.whole_table import WholeTable
 from gpuens.inputs.chunked import Chunked
 from gpuens.inputs.labels import Vocabulary, host_labels
+from gpuens.inputs.weights import rows_of_copies
 
 # A consensus on this many rows takes about a second, and more rows hardly move it.
 SAMPLE_ROWS = 100_000
@@ -33,6 +34,8 @@ class ChunkedTable:
     sample: Callable[[], WholeTable]
     """The rows that a consensus is solved on, among which is one of every cluster."""
     member_weights: np.ndarray | None = None
+    counts: np.ndarray | None = None
+    """How many copies each sample counts as. The sample allows for that already."""
     is_chunked: ClassVar[bool] = True
 
     @classmethod
@@ -82,13 +85,31 @@ class ChunkedTable:
             member_weights=weights_of(self.member_weights, members),
         )
 
+    def with_counts(self, counts: np.ndarray | None) -> Self:
+        """The sample is drawn anew, by weight."""
+        if counts is None and self.counts is None:
+            return self
+        weights = np.ones(self.n_samples, np.int64) if counts is None else counts
+        rows = np.flatnonzero(weights)
+        drawn_counts = weights[rows]
+        if len(rows) > SAMPLE_ROWS:
+            copies = np.random.default_rng(0).choice(weights.sum(), SAMPLE_ROWS, replace=False)
+            rows, drawn_counts = np.unique(rows_of_copies(weights, copies), return_counts=True)
+
+        @cache
+        def sample() -> WholeTable:
+            labels = self.rows.take(rows, partial(_read_then, self.read, _by_sample)).T.copy()
+            return WholeTable(labels, self.n_labels, self.member_weights, drawn_counts)
+
+        return replace(self, sample=sample, counts=counts)
+
     def map(self, step: Callable[[LabelTable], Any], dtype: Any, width: int | None = None) -> Any:
         """The host rows that ``step`` makes of each piece's table."""
         return self.rows.map(partial(_read_then, self.read, step), dtype, width)
 
     def overlap(self) -> np.ndarray:
         """Hᵀ H on the host: an exact sum over the pieces."""
-        return self.rows.fold(partial(_read_then, self.read, _overlap))
+        return self.rows.fold(partial(_overlap, self.read, self.counts))
 
     def jaccard(self) -> Array:
         counts = self.overlap()
@@ -98,7 +119,8 @@ class ChunkedTable:
 
     def agreement(self) -> Array:
         cells = cells_of(backend.active().to_device(self.overlap()))
-        return entropy.agreement_of([cells], self.n_labels, self.n_samples)
+        total = self.n_samples if self.counts is None else int(self.counts.sum())
+        return entropy.agreement_of([cells], self.n_labels, total)
 
 
 def _read_raw(vocabulary: Vocabulary, piece: Any, start: int) -> LabelTable:
@@ -117,6 +139,7 @@ def _by_sample(table: LabelTable) -> np.ndarray:
     return backend.active().to_host(table.labels).T
 
 
-def _overlap(table: LabelTable) -> np.ndarray:
-    ops = backend.active()
-    return ops.to_host(ops.overlap(table.labels, table.offsets, table.labels, table.offsets, None))
+def _overlap(read: Reader, counts: np.ndarray | None, piece: Any, start: int) -> np.ndarray:
+    ops, table = backend.active(), read(piece, start)
+    own = None if counts is None else ops.to_device(counts[start : start + table.n_rows])
+    return ops.to_host(ops.overlap(table.labels, table.offsets, table.labels, table.offsets, own))

@@ -1,6 +1,6 @@
 """A clustering ensemble: many labelings of the same samples."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,7 +15,11 @@ from gpuens.inputs.arguments import check_number
 from gpuens.inputs.chunked import Chunked, is_dask, is_host_table
 from gpuens.inputs.features import check_dask_rows
 from gpuens.inputs.labels import read_labels
+from gpuens.inputs.names import column_names, row_names
 from gpuens.storage import Stored
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 class Ensemble(Stored):
@@ -26,6 +30,11 @@ class Ensemble(Stored):
     labels : array-like, DataFrame or Dask array of shape (n_samples, n_members)
         Integers, whole floats, booleans, strings or categoricals. NaN, None, ``pd.NA`` and
         negative numbers mean that the member abstains on that sample.
+
+    Attributes
+    ----------
+    sample_names, member_names : ndarray or None
+        The index of the DataFrame that was clustered, and the columns of a DataFrame of labels.
 
     Notes
     -----
@@ -42,9 +51,16 @@ class Ensemble(Stored):
     [1.0, 1.0, 0.5, 0.0]
     """
 
+    sample_names: np.ndarray | None = None
+    member_names: np.ndarray | None = None
+
     def __init__(self, labels: Any) -> None:
         self.table: WholeTable | ChunkedTable = _read(labels)
         """The labels as the rest of gpuens reads them, whole or in chunks. It is not for users."""
+        if isinstance(labels, Ensemble):
+            self.sample_names, self.member_names = labels.sample_names, labels.member_names
+        else:
+            self.sample_names, self.member_names = row_names(labels), column_names(labels)
 
     @property
     def labels(self) -> Any:
@@ -85,7 +101,17 @@ class Ensemble(Stored):
             raise IndexError(f"The ensemble has {self.n_members} members: {error}") from None
         if not self.table.n_labels[chosen].any():
             raise ValueError("The subset must hold a member that labels at least one sample.")
-        return Ensemble(self.table.take_members(chosen))
+        subset = Ensemble(self)
+        subset.table = self.table.take_members(chosen)
+        subset.member_names = None if self.member_names is None else self.member_names[chosen]
+        return subset
+
+    def to_frame(self) -> "pd.DataFrame":
+        """`labels` under the names of the samples and the members."""
+        import pandas as pd
+
+        self.table.require_whole("A DataFrame of the labels", "Read .labels.")
+        return pd.DataFrame(self.labels, self.sample_names, self.member_names, copy=True)
 
     def coassociation(
         self, weights: Any = None, *, cluster_weights: Any = None, on_device: bool = False

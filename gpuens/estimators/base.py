@@ -4,30 +4,64 @@ import inspect
 from typing import Any
 
 import numpy as np
-import scipy.sparse
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from gpuens import backend
 from gpuens.backend.indexing import number_by_appearance
 from gpuens.inputs.arguments import warn_if_too_few_rows
+from gpuens.inputs.chunked import is_dask, is_host_table
+from gpuens.inputs.features import check_dask_rows, check_data
+from gpuens.inputs.mixed import check_table
+from gpuens.inputs.names import row_names
+from gpuens.solvers.space import Space
 from gpuens.storage import Stored
 from gpuens.storage.state import public_class
 
 
 class Clusterer(Stored, ClusterMixin, BaseEstimator):
+    _sample_names: np.ndarray | None = None
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
+        metric = getattr(self, "metric", None)
+        tags.input_tags.sparse = metric != "gower"
+        tags.input_tags.pairwise = tags.input_tags.positive_only = metric == "precomputed"
+        tags.input_tags.allow_nan = tags.input_tags.string = metric == "gower"
         return tags
 
     def _finish_fit(self, X: Any, data: Any, labels: Any, n_clusters: int) -> None:
         """Record the columns and the labels. ``data`` is X as it was checked."""
         # Only X itself has the names of its columns, or its width before a projection.
-        as_given = hasattr(X, "columns") or scipy.sparse.issparse(X)
+        as_given = hasattr(X, "shape") or hasattr(X, "__array__") or isinstance(X, list | tuple)
         validate_data(self, X if as_given else data, skip_check_array=True)
         self.labels_, self.n_clusters_ = labels, n_clusters
+        self._sample_names = row_names(X)
+
+    @property
+    def sample_names_(self) -> np.ndarray | None:
+        """The index of the DataFrame that was fitted, unless that just numbered the rows."""
+        check_is_fitted(self)
+        return self._sample_names
+
+    def _new_rows(self, X: Any, space: Space) -> tuple[Any, Space]:
+        """Rows with the fitted columns, for `Chunked`, and the space that reads a piece of them."""
+        if is_dask(X):
+            X = check_dask_rows(X)
+        elif not hasattr(X, "shape") or len(X.shape) != 2:
+            X = check_table(X) if space.metric == "gower" else check_data(X)
+        if space.metric == "precomputed" and X.shape[1] != self.n_features_in_:
+            raise ValueError(
+                f"X has {X.shape[1]} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input: under metric='precomputed', each new "
+                f"row's distances to all the fitted rows."
+            )
+        validate_data(self, X, reset=False, skip_check_array=True)
+        if is_dask(X) or is_host_table(X):
+            return X, space
+        # Only arrays and DataFrames can be read a piece at a time, so the rest are read now.
+        return space.read(X), Space()
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """A parameter that is newer than the state gets its default."""

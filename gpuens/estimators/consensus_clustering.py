@@ -5,7 +5,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from gpuens.consensus import combine
 from gpuens.consensus.classifier import VERDICT, RowClassifier, split_verdicts
@@ -15,11 +15,10 @@ from gpuens.estimators.base import Clusterer
 from gpuens.generation.generate import FittedEnsemble, fit_ensemble
 from gpuens.generation.members import Members
 from gpuens.inputs.arguments import check_random_state
-from gpuens.inputs.chunked import Chunked, is_dask, is_host_table
-from gpuens.inputs.features import check_dask_rows, check_data
+from gpuens.inputs.chunked import Chunked, is_dask
 from gpuens.progress import verbosity
 from gpuens.selection.select import Selection, check_selection, select
-from gpuens.solvers.space import Space
+from gpuens.solvers.space import Metric
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -41,6 +40,9 @@ class ConsensusClustering(Clusterer):
         None picks the number from the ensemble.
     n_members, base, k_range, sample_fraction, feature_fraction, max_fit_samples, n_jobs
         How the members are made; see `generate`.
+    metric : str
+        ``"euclidean"``, ``"cosine"``, ``"correlation"``, ``"spearman"``, ``"gower"`` or
+        ``"precomputed"``. It holds for the members and for `predict`; see docs/metrics.md.
     selection : str, optional
         Fuse only the members that this method of `select` keeps. With ``"hybrid"`` and a named
         ``base``, ``k_range`` defaults to the published (2, 2 · ``n_clusters``).
@@ -74,6 +76,8 @@ class ConsensusClustering(Clusterer):
         Its ``cut`` gives other numbers of clusters with no new fit.
     n_features_in_ : int
     feature_names_in_ : ndarray, if X had column names
+    sample_names_ : ndarray or None
+        The index of X, if it was a DataFrame with one.
 
     Examples
     --------
@@ -90,6 +94,7 @@ class ConsensusClustering(Clusterer):
         *,
         n_members: int = 50,
         base: Any = "auto",
+        metric: Metric = "euclidean",
         k_range: tuple[int, int] | None = None,
         sample_fraction: float = 1.0,
         feature_fraction: float = 1.0,
@@ -105,6 +110,7 @@ class ConsensusClustering(Clusterer):
         self.n_clusters = n_clusters
         self.n_members = n_members
         self.base = base
+        self.metric = metric
         self.k_range = k_range
         self.sample_fraction = sample_fraction
         self.feature_fraction = feature_fraction
@@ -117,9 +123,10 @@ class ConsensusClustering(Clusterer):
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster X, of shape (n_samples, n_features). ``y`` is ignored.
 
+        A ``sample_weight`` of 2 acts as a copied row, and a row of weight 0 is only labelled.
         A fit that fails or is interrupted leaves an earlier one in place.
         """
         method, options = check_method(self.method, self.method_params or {})
@@ -127,7 +134,7 @@ class ConsensusClustering(Clusterer):
             check_selection(self.selection, self.keep, self.n_members)
         rng = check_random_state(self.random_state)
         with verbosity(self.verbose):
-            fitted = self._generate(X, rng)
+            fitted = self._generate(X, sample_weight, rng)
             selected = self._select(fitted, rng)
             fused = fitted.ensemble if self.selection is None else fitted.ensemble.subset(selected)
             consensus = combine(fused, self.n_clusters, method=method, random_state=rng, **options)
@@ -148,12 +155,14 @@ class ConsensusClustering(Clusterer):
         self._member_columns = {"base": fitted.bases, "n_clusters": sizes, "weight": weights}
         return self
 
-    def _generate(self, X: Any, rng: np.random.Generator) -> FittedEnsemble:
+    def _generate(self, X: Any, sample_weight: Any, rng: np.random.Generator) -> FittedEnsemble:
         return fit_ensemble(
             X,
             rng,
             n_members=self.n_members,
             base=self.base,
+            metric=self.metric,
+            sample_weight=sample_weight,
             n_clusters=self.n_clusters,
             k_range=self.k_range,
             sample_fraction=self.sample_fraction,
@@ -195,18 +204,11 @@ class ConsensusClustering(Clusterer):
     def predict_with_confidence(self, X: Any) -> tuple[Any, Any]:
         """As `predict`, and each row's confidence on the scale of ``confidence_``."""
         check_is_fitted(self)
-        if is_dask(X):
-            X = check_dask_rows(X)
-        elif not hasattr(X, "shape") or len(X.shape) != 2:
-            X = check_data(X)
-        validate_data(self, X, reset=False, skip_check_array=True)
-        members = self._members
-        if not (is_dask(X) or is_host_table(X)):
-            # Only arrays and DataFrames can be read a piece at a time, so the rest are read now.
-            X, members = members.space.read(X), replace(members, space=Space())
+        X, space = self._new_rows(X, self._members.space)
+        members = replace(self._members, space=space)
         step = partial(_predict, members, self.selected_members_, self._classifier)
         with verbosity("auto" if self.verbose else False):
-            return split_verdicts(Chunked(X, members.count).map(step, VERDICT))
+            return split_verdicts(Chunked(X, members.items_per_row).map(step, VERDICT))
 
     def _attributes(self) -> dict[str, Any]:
         """What lives in a cluster or a mapped file stays behind; `predict` needs none of it."""

@@ -1,5 +1,7 @@
 """Agglomerative members: Ward, average and complete trees, each cut at several k."""
 
+from functools import partial
+
 import numpy as np
 from joblib import delayed, parallel_config
 
@@ -33,8 +35,9 @@ def agglomerative(
     everyone = np.arange(plan.n_members)
     rules = _RULES[everyone % len(_RULES)]
     shared = plan.n_kept_samples == plan.n_samples and plan.n_kept_features == plan.n_features
+    cut = partial(_cut_trees, back_end, data.space.is_squared)
     calls = (
-        delayed(_cut_trees)(subsets[batch[0]].of(points), back_end, rules[batch], ks[batch])
+        delayed(cut)(subsets[batch[0]].of(points), rules[batch], ks[batch])
         for batch in ([everyone] if shared else everyone[:, None])
     )
     with parallel_config(backend="threading"):
@@ -45,11 +48,17 @@ def agglomerative(
     return fitted, ops.to_device(fitted.labels) if rows is None else data.label(fitted)
 
 
-def _cut_trees(points: Array, back_end: str, rules: np.ndarray, ks: np.ndarray) -> list[np.ndarray]:
+def _cut_trees(
+    back_end: str, is_squared: bool, points: Array, rules: np.ndarray, ks: np.ndarray
+) -> list[np.ndarray]:
     # The threads of joblib do not inherit the choice of back end.
     with backend.use_backend(back_end):
         point_of, firsts = distinct_points(points)
         distances = all_distances(points[backend.active().to_device(firsts)])
         counts = np.bincount(point_of)
-        trees = {rule: link_by_distance(distances, counts, rule) for rule in dict.fromkeys(rules)}
+        trees = {}
+        for rule in dict.fromkeys(rules):
+            # A mean depends on the distances themselves, and not only on their order.
+            own = distances**2 if is_squared and rule == "average" else distances
+            trees[rule] = link_by_distance(own, counts, rule)
     return [trees[rule].cut(k)[point_of] for rule, k in zip(rules, ks, strict=True)]

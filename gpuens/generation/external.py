@@ -13,16 +13,19 @@ import numpy as np
 import scipy.sparse
 from joblib import delayed
 from sklearn.base import clone
+from sklearn.metrics import euclidean_distances
 from sklearn.neighbors import NearestNeighbors
 
 from gpuens import backend
 from gpuens.backend import Array
 from gpuens.backend.blocks import row_chunks
+from gpuens.backend.memory import require_memory
 from gpuens.generation.data import Data
 from gpuens.generation.landmarks import LandmarkMembers
 from gpuens.generation.members import Group
 from gpuens.generation.parallel import fit_in_parallel
 from gpuens.generation.plan import Plan, Subset
+from gpuens.generation.third_party_metrics import check_agrees, is_pairwise, metric_of, steps_of
 from gpuens.inputs.labels import read_labels
 from gpuens.solvers.space import Space
 from gpuens.storage import stored_as
@@ -98,11 +101,23 @@ def fit_external_members(
     ops = backend.active()
     # Read from the class, so that cuML is never imported unless the user did so.
     on_device = any(kind.__module__.partition(".")[0] == "cuml" for kind in type(base).__mro__)
-    rows = plan.landmark_rows()
+    check_agrees(base, data.space.metric)
+    takes_matrix = is_pairwise(base)
+    # Among a sample of its rows, a sparse graph has hardly any edges left.
+    rows = None if takes_matrix and scipy.sparse.issparse(data.matrix) else plan.landmark_rows()
     sample, subsets = data.take(rows), plan.subsets(rows)
     given = sample if on_device else ops.to_host(sample)
+    gets_distances = takes_matrix and not data.rows_are_pairwise
+    if takes_matrix and data.rows_are_pairwise:
+        subsets = [Subset(own.rows, data.places_of(rows)[own.rows]) for own in subsets]
+
+    def seen_by(own: Subset) -> Any:
+        if not gets_distances:
+            return own.of(given)
+        return _distances(data, data.places_of(rows)[own.rows], own.of(given))
+
     calls = (
-        delayed(_fit_member)(_configured(base, int(k), int(seed)), number, own, own.of(given))
+        delayed(_fit_member)(_configured(base, int(k), int(seed)), number, own, seen_by(own))
         for k, seed, number, own in zip(
             plan.draw_ks(), plan.seeds, plan.numbers, subsets, strict=True
         )
@@ -111,7 +126,7 @@ def fit_external_members(
 
     fitted: Group
     first = members[0]
-    if first.predictor is None and not first.transforms and not first.metric:
+    if gets_distances or (first.predictor is None and not first.transforms and not first.metric):
         # Such members measure as we do, and can share one search.
         space, own_labels = data.space.around(sample), [member.labels for member in members]
         fitted = LandmarkMembers.from_subsets(
@@ -129,12 +144,28 @@ def fit_external_members(
     return fitted, labels
 
 
+def _distances(data: Data, places: np.ndarray, features: Array) -> Any:
+    """Among some of the user's rows: as the user gave them, or else from their features."""
+    if scipy.sparse.issparse(data.matrix):
+        return data.matrix[places][:, places]
+    what = f"The distances among {len(places):,} rows"
+    require_memory(24 * len(places) ** 2, what, "Lower max_fit_samples.", on_host=True)
+    if data.matrix is not None:
+        distances = data.matrix[np.ix_(places, places)].astype(np.float64).clip(0)
+    else:
+        features = backend.to_host(features, np.float64)
+        centred = features - np.median(features, axis=0)
+        distances = data.space.distances(euclidean_distances(centred, squared=True))
+    np.fill_diagonal(distances, 0)
+    return (distances + distances.T) / 2
+
+
 def _configured(base: Any, k: int, seed: int) -> Any:
     member = clone(base)
     present = member.get_params()
     member.set_params(**{name: seed for name in present if name.split("__")[-1] == "random_state"})
     # In a pipeline only the last step clusters: a PCA's n_components is not k.
-    clusterer = _steps(member)[-1]
+    clusterer = steps_of(member)[-1]
     if name := k_parameter(clusterer):
         clusterer.set_params(**{name: k})
     return member
@@ -142,17 +173,10 @@ def _configured(base: Any, k: int, seed: int) -> Any:
 
 def k_parameter(base: Any) -> str | None:
     """The parameter of a clusterer's last step that sets k, unless it picks its own."""
-    present = _steps(base)[-1].get_params()
+    present = steps_of(base)[-1].get_params()
     if present.get("distance_threshold") is not None:
         return None
     return next((name for name in ("n_clusters", "n_components") if name in present), None)
-
-
-def _steps(model: Any) -> list[Any]:
-    """The estimators that data passes through, in order."""
-    if not hasattr(model, "steps"):
-        return [] if model is None or isinstance(model, str) else [model]
-    return [inner for _, step in model.steps for inner in _steps(step)]
 
 
 @contextmanager
@@ -165,17 +189,18 @@ def _naming(member: str) -> Iterator[None]:
 
 def _fit_member(model: Any, number: int, subset: Subset, X: Array) -> list[ExternalMember]:
     name = f"Member {number} ({type(model).__name__})"
+    n = X.shape[0]
     with _naming(name):
         raw = backend.to_host(_fit_labels(model, X))
-        if raw.shape != (len(X),):
-            raise ValueError(f"it gave labels of shape {raw.shape} for {len(X)} rows")
+        if raw.shape != (n,):
+            raise ValueError(f"it gave labels of shape {raw.shape} for {n} rows")
         all_noise = raw.dtype.kind in "if" and not (raw >= 0).any()
-        labels = np.full(len(X), -1, np.int32) if all_noise else read_labels(raw[:, None])[0][0]
+        labels = np.full(n, -1, np.int32) if all_noise else read_labels(raw[:, None])[0][0]
     if hasattr(model, "predict"):
         numbers, firsts = np.unique(labels, return_index=True)
         return [ExternalMember(name, *subset, labels, model, raw[firsts[numbers >= 0]])]
-    *transforms, clusterer = _steps(model)
-    metric = _metric_of(clusterer.get_params())
+    *transforms, clusterer = steps_of(model)
+    metric = metric_of(clusterer)
     return [ExternalMember(name, *subset, labels, transforms=transforms, metric=metric)]
 
 
@@ -183,20 +208,8 @@ def _fit_labels(model: Any, X: Array) -> Any:
     if hasattr(model, "fit_predict"):
         return model.fit_predict(X)
     model.fit(X)
-    clusterer = _steps(model)[-1]
+    clusterer = steps_of(model)[-1]
     return clusterer.labels_ if hasattr(clusterer, "labels_") else model.predict(X)
-
-
-def _metric_of(parameters: dict[str, Any]) -> dict[str, Any] | None:
-    affinity = parameters.get("affinity")
-    if affinity == "precomputed":
-        return {"metric": "similarity"}
-    metric = parameters.get("metric") or ("cosine" if affinity == "cosine" else "euclidean")
-    options = dict(parameters.get("metric_params") or {})
-    p = options.pop("p", parameters.get("p")) or 2
-    if metric in ("euclidean", "l2") or (metric == "minkowski" and p == 2 and not options):
-        return None
-    return {"metric": metric, "p": p, "metric_params": options or None}
 
 
 def _nearest(known: Any, new: Any, metric: dict[str, Any] | None) -> np.ndarray:

@@ -6,18 +6,35 @@ from functools import partial
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
+import scipy.sparse
 
 from gpuens import backend
 from gpuens.backend.memory import require_memory
 from gpuens.ensemble import Ensemble
+from gpuens.ensemble.canonical import stand_ins
 from gpuens.ensemble.chunked_table import ChunkedTable
-from gpuens.ensemble.table import LabelTable
+from gpuens.ensemble.table import LabelTable, take_columns
 from gpuens.ensemble.whole_table import WholeTable
 from gpuens.generation.data import Data
 from gpuens.generation.members import Fitted, Members
 from gpuens.generation.plan import Plan, draw_plan
+from gpuens.generation.recipe.tuning import MOST_ROWS_AS_LANDMARKS
 from gpuens.generation.registry import base_for, check_base, name_of
-from gpuens.inputs.arguments import check_count, check_random_state
+from gpuens.generation.third_party_metrics import check_agrees, is_pairwise
+from gpuens.inputs.arguments import (
+    check_choice,
+    check_count,
+    check_n_clusters,
+    check_number,
+    check_random_state,
+)
+from gpuens.inputs.chunked import Chunked
+from gpuens.inputs.names import row_names
+from gpuens.inputs.weights import rows_of_copies
+from gpuens.solvers.space import METRICS, Metric
+
+# This share of a weighted sample may go to rows that are too light to be drawn.
+_MOST_ADDED = 0.05
 
 
 def generate(
@@ -25,6 +42,8 @@ def generate(
     n_members: int = 50,
     *,
     base: Any = "auto",
+    metric: Metric = "euclidean",
+    sample_weight: Any = None,
     n_clusters: int | None = None,
     k_range: tuple[int, int] | None = None,
     sample_fraction: float = 1.0,
@@ -46,6 +65,13 @@ def generate(
         or ``"auto"``: our best recipe, which weighs members of several families and which a release
         may change. A scikit-learn or cuML clusterer is cloned for each member, with a new seed and,
         if it takes one, a new k. The bases in a list take turns.
+    metric : str
+        ``"euclidean"``, ``"cosine"``, ``"correlation"``, ``"spearman"``; ``"gower"`` for a table
+        with categories or missing values; or ``"precomputed"`` if X is a square matrix of distances
+        or a sparse graph of them. It holds for every member. docs/metrics.md has the details.
+    sample_weight : array-like of shape (n_samples,), optional
+        A weight of 2 acts as a copied row. A row of weight 0 shapes nothing, but is still labelled.
+        The ensemble keeps the weights, for `select` and `combine`.
     n_clusters : int, optional
         The number of clusters wanted in the end, as a hint for the default ``k_range``.
     k_range : (int, int), optional
@@ -79,6 +105,8 @@ def generate(
         check_random_state(random_state),
         n_members=n_members,
         base=base,
+        metric=metric,
+        sample_weight=sample_weight,
         n_clusters=n_clusters,
         k_range=k_range,
         sample_fraction=sample_fraction,
@@ -106,20 +134,109 @@ def fit_ensemble(
     n_members: int,
     base: Any,
     max_fit_samples: Any,
+    metric: str = "euclidean",
+    sample_weight: Any = None,
     **options: Any,
 ) -> FittedEnsemble:
     """`generate`, keeping what it fitted. The other options are those of `draw_plan`."""
-    check_base(base)
-    data = Data.of(X, check_count("n_members", n_members), may_sample=max_fit_samples is not None)
-    plan = draw_plan(data.shape, rng, n_members, max_fit_samples=max_fit_samples, **options)
-    if (population := data.population) is None:
-        return fit_members(data, base, plan, rng)
+    check_count("n_members", n_members)
+    may_sample, feature_fraction = max_fit_samples is not None, options["feature_fraction"]
+    data = _read(
+        X, check_base(base), n_members, may_sample, metric, sample_weight, feature_fraction
+    )
+    if data.counts is not None and options["n_clusters"] is not None:
+        check_n_clusters(options["n_clusters"], int(np.count_nonzero(data.counts)))
+    shape = data.n_copies, data.shape[1]
+    plan = draw_plan(shape, rng, n_members, max_fit_samples=max_fit_samples, **options)
+    plan = replace(plan, column_of=data.space.column_of)
+    if data.population is not None:
+        fitted = _fit_on_a_sample(data, data.population, base, plan, rng)
+    elif data.counts is not None:
+        fitted = _fit_on_copies(data, data.counts, base, plan, rng)
+    else:
+        fitted = fit_members(data, base, plan, rng)
+    fitted.ensemble.sample_names = row_names(X)
+    return fitted
+
+
+def _read(
+    X: Any,
+    bases: list[Any],
+    n_members: int,
+    may_sample: bool,
+    metric: str,
+    sample_weight: Any,
+    feature_fraction: Any,
+) -> Data:
+    check_choice("metric", metric, METRICS)
+    for base in bases:
+        check_agrees(base, metric)
+    by_column = check_number("feature_fraction", feature_fraction, 0, 1, open_low=True) < 1
+    if metric == "euclidean" and any(map(is_pairwise, bases)):
+        if all(map(is_pairwise, bases)) and not scipy.sparse.issparse(X):
+            return Data.of_pairs(X, sample_weight)
+        metric = "precomputed"
+    if by_column and metric == "precomputed":
+        raise ValueError(
+            "feature_fraction must be 1 under metric='precomputed', as distances have no features "
+            "to leave out. sample_fraction leaves out rows together with their columns."
+        )
+    return Data.of(X, n_members, may_sample, metric, sample_weight, by_column)
+
+
+def _fit_on_a_sample(
+    data: Data, population: Chunked, base: Any, plan: Plan, rng: np.random.Generator
+) -> FittedEnsemble:
+    """The ensemble of chunked rows labels each piece as it is read."""
     rows, plan = plan.on_a_sample()
+    rows = rows if data.counts is None else rows_of_copies(data.counts, rows)
     fitted = fit_members(data.sample(rows), base, plan, rng)
     read = partial(_label_piece, fitted.members, plan.mask_beyond(rows))
     sample = fitted.ensemble.table
-    table = ChunkedTable(population, read, sample.n_labels, sample.sample, sample.member_weights)
+    table = ChunkedTable(
+        population, read, sample.n_labels, sample.sample, sample.member_weights, data.counts
+    )
     return fitted._replace(ensemble=Ensemble(table))
+
+
+def _fit_on_copies(
+    data: Data, counts: np.ndarray, base: Any, plan: Plan, rng: np.random.Generator
+) -> FittedEnsemble:
+    """Members are fitted on the rows repeated, or on a sample of that, so no base needs weights."""
+    ops, (n, d) = backend.active(), data.shape
+    if plan.fit_rows is None or plan.n_samples <= MOST_ROWS_AS_LANDMARKS:
+        what = f"Fitting on all {plan.n_samples:,} copies that sample_weight asks for"
+        require_memory(8 * plan.n_samples * d, what, "Set max_fit_samples.")
+        rows = np.repeat(np.arange(n), counts)
+        copies = replace(data.sample(rows), counts=None)
+    else:
+        rows = _with_every_row(rows_of_copies(counts, plan.fit_rows), np.flatnonzero(counts))
+        plan = replace(plan, fit_rows=rows).on_a_sample()[1]
+        copies = replace(data.sample(rows), population=data.rows)
+    fitted = fit_members(copies, base, plan, rng)
+    table = fitted.unmasked
+    # Of a row's copies, the last speaks for it, as it does in the masks.
+    lasts = np.flatnonzero(np.diff(rows, append=n))
+    if len(lasts) == n:
+        labels = ops.xp.empty((plan.n_members, n), np.int32)
+    else:
+        members = fitted.members
+        labels = members.kept(members.table([data.label(each) for each in members.groups])).labels
+    labels[:, ops.to_device(rows[lasts])] = take_columns(table.labels, ops.to_device(lasts))
+    unmasked, mask_of = replace(table, labels=labels), plan.mask_beyond(rows)
+    masked = _blanked(unmasked, None if mask_of is None else mask_of(0, n))
+    fitted = _without_empty_clusters(fitted._replace(data=data, unmasked=unmasked), masked, counts)
+    if counts.all():
+        return fitted
+    # What learns from these rows must see what the consensus does.
+    places = stand_ins(fitted.ensemble.table.whole())
+    return fitted._replace(unmasked=fitted.unmasked.take_rows(places))
+
+
+def _with_every_row(drawn: np.ndarray, every: np.ndarray) -> np.ndarray:
+    """Where that hardly shifts the sample's weights, even the lightest row gets a place in it."""
+    missed = np.setdiff1d(every, drawn)
+    return np.sort(np.r_[drawn, missed]) if len(missed) <= _MOST_ADDED * len(drawn) else drawn
 
 
 def fit_members(data: Data, base: Any, plan: Plan, rng: np.random.Generator) -> FittedEnsemble:
@@ -142,15 +259,24 @@ def fit_members(data: Data, base: Any, plan: Plan, rng: np.random.Generator) -> 
             np.concatenate(unexplained), members, data, unmasked, mask
         )
     table = _blanked(unmasked, mask)
-    if not table.n_clusters or not (filled := table.cluster_sizes > 0).any():
+    whole = Ensemble(WholeTable(table.labels, table.n_labels, weights))
+    return _without_empty_clusters(FittedEnsemble(whole, members, data, unmasked, names), table)
+
+
+def _without_empty_clusters(
+    fitted: FittedEnsemble, table: LabelTable, counts: np.ndarray | None = None
+) -> FittedEnsemble:
+    """The fit with ``table`` as its ensemble, less the clusters that hold no row that counts."""
+    weighted = (
+        table if counts is None else replace(table, weights=backend.active().to_device(counts))
+    )
+    if not table.n_clusters or not (filled := weighted.cluster_sizes > 0).any():
         raise ValueError("Every member called every row noise. Loosen the base's parameters.")
-    kept = table.keep_clusters(filled)
-    return FittedEnsemble(
-        Ensemble(WholeTable(kept.labels, kept.n_labels, weights)),
-        replace(members, kept_clusters=backend.to_host(filled)),
-        data,
-        kept if table is unmasked else unmasked.keep_clusters(filled),
-        names,
+    kept, unmasked = table.keep_clusters(filled), fitted.unmasked
+    return fitted._replace(
+        ensemble=Ensemble(WholeTable(kept.labels, kept.n_labels, table.member_weights, counts)),
+        members=fitted.members.keeping(backend.to_host(filled)),
+        unmasked=kept if table is unmasked else unmasked.keep_clusters(filled),
     )
 
 

@@ -1,7 +1,7 @@
 """Fitted members, which can label any rows."""
 
-from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -51,10 +51,25 @@ class Members:
     def count(self) -> int:
         return sum(len(group.n_labels) for group in self.groups)
 
+    @property
+    def items_per_row(self) -> int:
+        """How many values labelling makes of a row: its labels, and its features under a metric."""
+        return self.count + (0 if self.space.embedding is None else self.space.embedding.width)
+
     def label(self, X: Any, first_row: int = 0) -> LabelTable:
         """Every member's label for rows as the user gives them, numbered as in the ensemble."""
         X = self.space.read(X, first_row)
-        table = self.table([group.label(X) for group in self.groups])
+        return self.kept(self.table([group.label(X) for group in self.groups]))
+
+    def keeping(self, clusters: np.ndarray) -> Self:
+        """With only some of the clusters that are kept so far."""
+        if self.kept_clusters is None:
+            return replace(self, kept_clusters=clusters)
+        kept = self.kept_clusters.copy()
+        kept[self.kept_clusters] = clusters
+        return replace(self, kept_clusters=kept)
+
+    def kept(self, table: LabelTable) -> LabelTable:
         if self.kept_clusters is None:
             return table
         return table.keep_clusters(backend.active().to_device(self.kept_clusters))

@@ -55,6 +55,8 @@ class Plan:
     landmark_seed: int | None = None
     """Set if each base may choose how many rows to fit on."""
     n_jobs: int | None = None
+    column_of: np.ndarray | None = None
+    """Each feature's column of X, if several stem from one. A member sees all of those or none."""
     _drawn: dict[tuple[int, int], np.ndarray] = field(default_factory=dict)
     """Masks by seed. Plans that are taken from this one share it."""
 
@@ -106,7 +108,12 @@ class Plan:
 
     def feature_mask(self) -> np.ndarray | None:
         """Members by features: which columns each member sees. None means all."""
-        return self._masks(1, self.n_features, self.n_kept_features)
+        if self.column_of is None or self.n_kept_features == self.n_features:
+            return self._masks(1, self.n_features, self.n_kept_features)
+        columns, column_of = np.unique(self.column_of, return_inverse=True)
+        n_kept = max(1, round(len(columns) * self.n_kept_features / self.n_features))
+        masks = self._masks(1, len(columns), n_kept)
+        return None if masks is None else masks.take(column_of, axis=1)
 
     def subsets(self, rows: np.ndarray | None) -> list[Subset]:
         """Both masks, for a base that fits one member at a time on those rows."""

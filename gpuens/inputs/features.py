@@ -10,6 +10,13 @@ from gpuens import backend
 from gpuens.backend import Array
 from gpuens.inputs.chunked import is_dask
 
+_WAY_OUT = (
+    "Drop, encode or fill in such columns, or pass metric='gower' to ConsensusClustering, generate "
+    "or choose_k: it takes categories and missing values as they are."
+)
+# An error that names more columns than this is no longer read.
+_MOST_LISTED = 50
+
 
 def refuse_dask(value: Any, name: str) -> None:
     if is_dask(value):
@@ -43,24 +50,18 @@ def check_dask_rows(array: Any, name: str = "X", kinds: str = "biufO") -> Any:
     return array.rechunk({1: -1})
 
 
-def check_sparse(X: Any) -> scipy.sparse.csr_array:
+def check_sparse(X: Any, advice: str = "Fill in or drop such values.") -> scipy.sparse.csr_array:
     X = scipy.sparse.csr_array(
         check_array(X, "csr", dtype=[np.float64, np.float32], ensure_all_finite=False)
     )
     if len(bad := np.flatnonzero(~np.isfinite(X.data))):
         row = int(np.searchsorted(X.indptr, bad[0], "right")) - 1
-        raise _not_finite(X.data[bad[0]], repr(int(X.indices[bad[0]])), row)
+        columns = [repr(int(column)) for column in dict.fromkeys(X.indices[bad])]
+        raise ValueError(f"{_not_finite(X.data[bad[0]], columns, row)} {advice}")
     return X
 
 
-def _not_finite(value: float, column: str, row: int) -> ValueError:
-    return ValueError(
-        f"X holds {'NaN' if np.isnan(value) else 'infinity'} in column {column}, first at row "
-        f"{row}. Fill in or drop such values."
-    )
-
-
-def check_data(X: Any, first_row: int = 0) -> Array:
+def check_data(X: Any, first_row: int = 0, advice: str = _WAY_OUT) -> Array:
     """Dense X as a finite 2-D array on the back end. Errors count the rows from ``first_row``."""
     refuse_dask(X, "X")
     names = getattr(X, "columns", None)
@@ -72,22 +73,15 @@ def check_data(X: Any, first_row: int = 0) -> Array:
                 f"of each; got shape {X.shape} of {X.dtype}."
             )
     else:
-        X = _numeric_host_array(X, names)
-    ops = backend.active()
-    X = ops.to_device(X)
+        X = _numeric_host_array(X, names, first_row, advice)
+    X = backend.active().to_device(X)
     # A NaN or an infinity anywhere shows in one of the extremes.
     if X.dtype.kind == "f" and not (np.isfinite(float(X.min())) and np.isfinite(float(X.max()))):
-        column = int(ops.xp.argmin(ops.xp.isfinite(X).all(axis=0)))
-        row = int(ops.xp.argmin(ops.xp.isfinite(X[:, column])))
-        raise _not_finite(float(X[row, column]), _name(names, column), first_row + row)
+        _refuse_columns(backend.to_host(X), names, first_row, advice)
     return X
 
 
-def _name(names: Any, column: int) -> str:
-    return repr(column if names is None else list(names)[column])
-
-
-def _numeric_host_array(X: Any, names: Any) -> np.ndarray:
+def _numeric_host_array(X: Any, names: Any, first_row: int, advice: str) -> np.ndarray:
     if np.ma.is_masked(X):
         X = np.ma.filled(X.astype(float), np.nan)
     keeps_type = isinstance(X, np.ndarray) and X.dtype in (np.float32, np.uint8, np.int32, np.int64)
@@ -96,19 +90,44 @@ def _numeric_host_array(X: Any, names: Any) -> np.ndarray:
             X, dtype=None if keeps_type else np.float64, ensure_all_finite=False, input_name="X"
         )
     except (ValueError, TypeError) as error:
-        if "Complex" not in str(error):
-            _name_text_column(X, names)
+        if "Complex" not in str(error) and (cells := np.asarray(X, dtype=object)).ndim == 2:
+            _refuse_columns(cells, names, first_row, advice)
         raise
 
 
-def _name_text_column(X: Any, names: Any) -> None:
-    cells = np.asarray(X, dtype=object)
-    for column, values in enumerate(cells.T if cells.ndim == 2 else ()):
+def _refuse_columns(cells: np.ndarray, names: Any, first_row: int, advice: str) -> None:
+    """Raise one error for all the columns that hold text, NaN or infinity, if there are any."""
+    import pandas as pd
+
+    names = list(range(cells.shape[1]) if names is None else names)
+    texts: dict[str, Exception] = {}
+    gaps: dict[str, tuple[float, int]] = {}
+    for name, column in zip(map(repr, names), cells.T, strict=True):
         try:
-            values.astype(np.float64)
-        except ValueError as error:
-            raise ValueError(
-                f"Column {_name(names, column)} of X is not numeric ({error}). Drop or encode it."
-            ) from error
-        except TypeError as error:
-            raise TypeError(f"Column {_name(names, column)} of X: {error}") from error
+            values = np.where(pd.isna(column), np.nan, column).astype(np.float64)
+        except (ValueError, TypeError) as error:
+            texts[name] = error
+            continue
+        if len(rows := np.flatnonzero(~np.isfinite(values))):
+            gaps[name] = values[rows[0]], first_row + int(rows[0])
+    faults, cause = [], next(iter(texts.values()), None)
+    if texts:
+        subject, verb = ("Column", "is") if len(texts) == 1 else ("Columns", "are")
+        faults.append(f"{subject} {_listed(list(texts))} of X {verb} not numeric ({cause}).")
+    if gaps:
+        value, row = next(iter(gaps.values()))
+        faults.append(_not_finite(value, list(gaps), row))
+    if faults:
+        kind = TypeError if isinstance(cause, TypeError) else ValueError
+        raise kind(" ".join([*faults, advice])) from cause
+
+
+def _not_finite(value: float, columns: list[str], row: int) -> str:
+    others = f" NaN or infinity is also in {_listed(columns[1:])}." if columns[1:] else ""
+    what = "NaN" if np.isnan(value) else "infinity"
+    return f"X holds {what} in column {columns[0]}, first at row {row}.{others}"
+
+
+def _listed(names: list[str]) -> str:
+    rest = f" and {len(names) - _MOST_LISTED:,} more" if len(names) > _MOST_LISTED else ""
+    return ", ".join(names[:_MOST_LISTED]) + rest

@@ -26,12 +26,14 @@ class Pool:
 
     def __init__(self, ensemble: Ensemble, n_clusters: int, rng: np.random.Generator) -> None:
         self._seed = int(rng.integers(2**63))
+        self.counts = ensemble.table.whole().weights
+        """How many copies each sample counts as. None means one each."""
+        ensemble = Ensemble(ensemble.table.sample())
         self._solution = Solution(ensemble, _PRELIMINARY_METHOD, {}, self._seed)
         distinct, self.row_of = self._solution.table, self._solution.row_of
         firsts = number_by_appearance(self.row_of, distinct.n_rows)[1]
-        self.table = renamed_by_appearance(
-            ensemble.table.whole().take_rows(firsts, distinct.weights)
-        )
+        table = ensemble.table.whole().take_rows(firsts, distinct.weights)
+        self.table = renamed_by_appearance(table.keep_clusters(table.cluster_sizes > 0))
         # One class would tell no member from another.
         self.n_classes = min(max(n_clusters, 2), distinct.n_rows)
 
@@ -51,7 +53,7 @@ class Pool:
     @cached_property
     def coverage(self) -> np.ndarray:
         """The share of those samples that each member labels."""
-        return self.table.per_member(self.table.cluster_sizes) / len(self.labelled_samples)
+        return self.table.per_member(self.table.cluster_sizes) / self.table.n_samples
 
     def beside(self, groups: Array, n_groups: int) -> LabelTable:
         """A table of one member that labels the same rows."""

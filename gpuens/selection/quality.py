@@ -70,7 +70,8 @@ def scatter_of(pool: Pool, X: Array | None) -> Scatter:
     points = Frame.around(X, len(X)).enter(X)
     if len(samples) < len(X):
         points = points[samples]
-    return data_scatter(pool.table.take_rows(pool.row_of[samples]), points)
+    counts = None if pool.counts is None else pool.counts[samples]
+    return data_scatter(pool.table.take_rows(pool.row_of[samples], counts), points)
 
 
 def _squared_overlaps(left: LabelTable, right: LabelTable) -> np.ndarray:

@@ -4,6 +4,7 @@ import numpy as np
 
 from gpuens import backend
 from gpuens.backend import Array
+from gpuens.inputs.weights import rows_of_copies
 from gpuens.selection.pool import Pool
 
 # The search compares all pairs, and a mean over this many samples is steady enough to rank by.
@@ -17,10 +18,11 @@ def relief_scores(pool: Pool) -> np.ndarray:
     """
     ops = backend.active()
     xp = ops.xp
-    samples = pool.labelled_samples
-    if len(samples) > MAX_SAMPLES:
-        drawn = pool.new_rng().choice(len(samples), MAX_SAMPLES, replace=False)
-        samples = samples[ops.to_device(drawn)]
+    samples, n = pool.labelled_samples, pool.table.n_samples
+    drawn = np.arange(n) if n <= MAX_SAMPLES else pool.new_rng().choice(n, MAX_SAMPLES, False)
+    if pool.counts is not None:
+        drawn = rows_of_copies(ops.to_host(pool.counts[samples]), drawn)
+    samples = samples[ops.to_device(drawn)]
     rows = pool.row_of[samples]
     table, classes = pool.table.take_rows(rows), pool.classes[rows]
     labels = table.labels

@@ -18,7 +18,7 @@ from gpuens.selection.biweight import biweight, scatter_quality
 from gpuens.selection.hybrid import SELECTORS, hybrid
 from gpuens.selection.pool import Pool
 from gpuens.selection.quality import compactness, scatter_of, separation
-from gpuens.solvers.space import Space
+from gpuens.solvers.space import Metric, Space
 
 Selection = Literal["hybrid", "spec", "relief", "mrmr", "disr", "biweight"]
 Criterion = Literal["auto", "compactness", "separation"]
@@ -44,6 +44,7 @@ def select(
     n_clusters: int,
     *,
     X: Any = None,
+    metric: Metric = "euclidean",
     method: Selection = "hybrid",
     keep: float = 0.3,
     criterion: Criterion = "auto",
@@ -58,10 +59,13 @@ def select(
     Parameters
     ----------
     ensemble : Ensemble, or a table of shape (n_samples, n_members)
+        The weights that `generate` was given hold here too.
     n_clusters : int
         The number of clusters wanted in the end.
     X : array-like of shape (n_samples, n_features), optional
         The data, for the compactness in ``"hybrid"`` and the quality in ``"biweight"``.
+    metric : str
+        How X is measured, as in `generate`.
     method : str
         ``"spec"``, ``"relief"``, ``"mrmr"``, ``"disr"``, their weighted vote ``"hybrid"`` (after
         Yu et al. 2014), or MCEMS's ``"biweight"``. docs/selection.md defines them.
@@ -91,7 +95,7 @@ def select(
     check_choice("criterion", criterion, CRITERIA)
     rng = check_random_state(random_state)
     if X is not None:
-        _, X = Space.fit(X)
+        _, X = Space.fit(X, metric)
         if len(X) != ensemble.n_samples:
             raise ValueError(
                 f"X has {len(X):,} rows, but the ensemble labels {ensemble.n_samples:,} samples."

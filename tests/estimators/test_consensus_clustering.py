@@ -18,7 +18,7 @@ import gpuens
 from gpuens import ConsensusClustering
 from gpuens.generation.registry import BASES as BASES_BY_NAME
 from tests.emulator import traffic
-from tests.examples import noisy_table, same_partition
+from tests.examples import noisy_table, renumbered, same_partition
 
 X, CLASSES = make_blobs(120, centers=np.eye(3, 5), cluster_std=0.05, random_state=0)
 BASES = ["auto", "kmeans", "spectral", "agglomerative", AgglomerativeClustering()]
@@ -28,7 +28,7 @@ def model(n_clusters=3, **parameters):
     return ConsensusClustering(n_clusters, **{"n_members": 8, "random_state": 0} | parameters)
 
 
-@parametrize_with_checks([ConsensusClustering(n_members=8)])
+@parametrize_with_checks([ConsensusClustering(n_members=8)], expected_failed_checks=renumbered)
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 

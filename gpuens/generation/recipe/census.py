@@ -26,6 +26,7 @@ class Census(NamedTuple):
     """The largest squared distances from a landmark, falling. Ties go to the earlier row."""
     far_nearest: np.ndarray
     far_features: np.ndarray
+    far_counts: np.ndarray
 
 
 def take_census(
@@ -34,37 +35,57 @@ def take_census(
     """The census; and each row's `voters` if the rows are in memory, to save a second search."""
     rows = data.rows if data.population is None else data.population
     if isinstance(rows, Chunked):
-        return rows.fold(partial(_of_piece, data.space, space, index), _merged), None
+        return rows.fold(partial(_of_piece, data.space, space, index, data.counts), _merged), None
     xp, lists = backend.active().xp, []
 
     def count(run: slice) -> Census:
         points = space.enter(rows[run])
         lists.append(voters(index, points))
-        return _of_rows(rows[run], points, *lists[-1], index.n_points)
+        counts = None if data.counts is None else data.counts[run]
+        return _of_rows(rows[run], points, *lists[-1], index.n_points, counts)
 
     census = reduce(_merged, map(count, row_chunks(len(rows), rows.shape[1], MIN_QUERIES)))
     nearest, squared = map(xp.concatenate, zip(*lists, strict=True))
-    return census, (nearest, squared)
+    return census, (nearest, squared) if data.population is None else None
 
 
-def _of_piece(reader: Space, space: Space, index: NeighbourIndex, piece: Any, start: int) -> Census:
+def _of_piece(
+    reader: Space,
+    space: Space,
+    index: NeighbourIndex,
+    counts: np.ndarray | None,
+    piece: Any,
+    start: int,
+) -> Census:
     X = reader.read(piece, start)
     points = space.enter(X)
-    return _of_rows(X, points, *voters(index, points), index.n_points)
+    own = None if counts is None else counts[start : start + len(X)]
+    return _of_rows(X, points, *voters(index, points), index.n_points, own)
 
 
-def _of_rows(X: Array, points: Array, nearest: Array, squared: Array, n_landmarks: int) -> Census:
+def _of_rows(
+    X: Array,
+    points: Array,
+    nearest: Array,
+    squared: Array,
+    n_landmarks: int,
+    counts: np.ndarray | None,
+) -> Census:
     ops = backend.active()
     own, squares = ops.xp.ascontiguousarray(nearest[:, 0]), ops.to_host(squared[:, 0])
+    weights = None if counts is None else ops.to_device(counts, np.float64)
+    if weights is not None:
+        points, squares = points * weights.astype(np.float32)[:, None], squares * (counts != 0)
     sums = ops.sum_over_samples(own[None], np.array([0, n_landmarks]), points)
-    counts = ops.xp.bincount(own, minlength=n_landmarks)
+    totals = ops.xp.bincount(own, weights, n_landmarks)
     far = _farthest(squares, n_landmarks)
     rows = ops.to_device(far)
     return Census(
-        np.c_[ops.to_host(sums), ops.to_host(counts)],
+        np.c_[ops.to_host(sums), ops.to_host(totals)],
         squares[far],
         ops.to_host(own[rows]),
         ops.to_host(X[rows]),
+        np.ones(len(far), np.int64) if counts is None else counts[far],
     )
 
 

@@ -72,7 +72,7 @@ class Summary:
             framed, points = framed[order], points[order]
         own_rows = firsts if rows is None else rows[firsts]
         summary = cls(space, framed, points, points, np.bincount(landmark_of), own_rows, None)
-        n_rows = (data.rows if data.population is None else data.population).shape[0]
+        n_rows = data.n_copies
         if rows is None:
             summary = replace(summary, landmark_of=landmark_of)
         return summary._with_every_row(data, n_rows) if n_rows > len(sample) else summary
@@ -87,7 +87,8 @@ class Summary:
         sums, far = census.sums, ops.to_device(census.far_features)
         if len(far):
             points = self.space.enter(far)
-            np.subtract.at(sums, census.far_nearest, np.c_[ops.to_host(points), np.ones(len(far))])
+            terms = ops.to_host(points) * census.far_counts.astype(np.float32)[:, None]
+            np.subtract.at(sums, census.far_nearest, np.c_[terms, census.far_counts])
         counts = sums[:, -1].astype(np.int64)
         # Two landmarks can meet in the projection, and then one of them gets no row.
         means = np.where(counts[:, None] > 0, sums[:, :-1], ops.to_host(self.points))
@@ -101,7 +102,7 @@ class Summary:
             framed=xp.concatenate([self.framed, replace(self.space, axes=None).enter(far[firsts])]),
             points=xp.concatenate([self.points, points[firsts]]),
             means=xp.concatenate([means, points[firsts]]),
-            counts=np.r_[counts, np.bincount(landmark_of)],
+            counts=np.r_[counts, np.bincount(landmark_of, census.far_counts).astype(np.int64)],
             reach=float(census.far_squares[-1]),
             unexplained=census.far_features,
         )

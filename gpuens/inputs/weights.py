@@ -1,0 +1,58 @@
+"""Sample weights, read as how many copies of itself each row counts as."""
+
+from typing import Any
+
+import numpy as np
+
+from gpuens import backend
+
+# Counts are whole so that sums cannot depend on their order, and the kernels add them in 32 bits.
+_MOST_COPIES = 2**30
+# Fractions are scaled up until the median row counts as this many. More would resolve them more
+# finely, but let a single outlier pass for a cluster.
+_MEDIAN_COPIES = 4
+
+
+def check_sample_weight(sample_weight: Any, n_samples: int) -> np.ndarray | None:
+    """int64 counts on the host, or None if every row counts once."""
+    if sample_weight is None:
+        return None
+    try:
+        weights = backend.to_host(sample_weight, np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"sample_weight must hold numbers ({error}).") from error
+    if weights.shape != (n_samples,):
+        raise ValueError(
+            f"sample_weight needs one value a sample, {n_samples:,} in all; got shape "
+            f"{weights.shape}."
+        )
+    if not (is_valid := np.isfinite(weights) & (weights >= 0)).all():
+        row = int(is_valid.argmin())
+        raise ValueError(
+            f"sample_weight must be finite and not negative; row {row} has {weights[row]}."
+        )
+    if not weights.any():
+        raise ValueError("Every sample_weight is zero, which leaves no row to cluster.")
+    counts = _whole(weights).astype(np.int64)
+    return None if (counts == 1).all() else counts
+
+
+def _whole(weights: np.ndarray) -> np.ndarray:
+    if (weights == np.rint(weights)).all() and (weights / _MOST_COPIES).sum() <= 1:
+        return weights
+    # From here on only the ratios matter.
+    weights = weights / weights.max()
+    positive = weights[weights > 0]
+    most = _MOST_COPIES / positive.sum()
+    if positive.min() * most >= 1:
+        in_lightest = weights / positive.min()
+        if np.abs(in_lightest - np.rint(in_lightest)).max() < 1e-6:
+            return np.rint(in_lightest)
+    # Rounding up or down by chance keeps the weight of any group of rows right on average.
+    scaled = weights * (_MEDIAN_COPIES / max(float(np.median(positive)), _MEDIAN_COPIES / most))
+    return np.floor(scaled + np.random.default_rng(0).random(len(weights)))
+
+
+def rows_of_copies(counts: np.ndarray, copies: np.ndarray) -> np.ndarray:
+    """Which row each of some copies is of, were every row repeated in place."""
+    return np.searchsorted(np.cumsum(counts), copies, "right")
