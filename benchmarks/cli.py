@@ -9,8 +9,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.common import duration, print_table, run_sections, seconds
-from gpuens.cli.arguments import build_parser
-from gpuens.cli.tables import read_samples
+from gpuens.cli.tables import Source, read_samples
 
 _DISTINCT_CELLS = 1_000_000
 
@@ -32,8 +31,8 @@ def _measure(command: str, n: int, width: int, quote: str = "") -> tuple[str, ..
     with TemporaryDirectory() as folder:
         path = Path(folder, "table.csv")
         _write(path, command, n, width, quote)
-        options = build_parser().parse_args([command, str(path)])
-        ours = seconds(lambda: read_samples(options, command == "combine"), 1, warm_up=False)
+        source = Source(path, "labels" if command == "combine" else "numbers")
+        ours = seconds(lambda: read_samples(source), 1, warm_up=False)
         theirs = seconds(lambda: pd.read_csv(path, index_col=0).to_numpy(), 1, warm_up=False)
         kind = "labels" if command == "combine" else "features"
         kind += ", quoted ids" * bool(quote)

@@ -13,7 +13,7 @@ ENV PATH=/opt/venv/bin:$PATH
 RUN --mount=type=bind,source=docker/requirements.txt,target=/requirements.txt \
     pip install --no-cache-dir --requirement /requirements.txt
 RUN --mount=type=bind,target=/source \
-    pip install --no-cache-dir "/source[cuda13,cuml,plot]"
+    pip install --no-cache-dir "/source[cuda13,cuml,io,plot]"
 
 # The base image's own user, "ubuntu".
 USER 1000:1000

@@ -1,6 +1,7 @@
 """The ``gpuens`` command."""
 
 import os
+import re
 import sys
 import warnings
 from collections.abc import Sequence
@@ -11,6 +12,7 @@ from gpuens.cli.messages import tell
 
 # As a shell reports a process that SIGINT or SIGPIPE ended.
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
+_METRIC_IN_PYTHON = re.compile(r"metric='(\w+)'(?: to ConsensusClustering, generate or choose_k)?")
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -33,7 +35,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         _abandon_stdout()
         sys.exit(1)
     except (ValueError, MemoryError, ImportError, RuntimeError) as error:
-        tell(f"gpuens: error: {str(error) or type(error).__name__}")
+        message = _METRIC_IN_PYTHON.sub(r"--metric \1", str(error))
+        tell(f"gpuens: error: {message or type(error).__name__}")
         sys.exit(1)
 
 

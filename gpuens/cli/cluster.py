@@ -2,23 +2,33 @@
 
 from argparse import Namespace
 
-from sklearn.preprocessing import StandardScaler
-
 from gpuens.cli.arguments import given
+from gpuens.cli.features import read_and_prepare
+from gpuens.cli.model import TableModel, spread
 from gpuens.cli.report import Report
-from gpuens.cli.tables import read_samples
 from gpuens.consensus.registry import check_method
 from gpuens.estimators import ConsensusClustering
+from gpuens.storage.files import archived
 
 
 def cluster(options: Namespace) -> None:
     check_method(options.method, {})
-    report = Report(options.file, options.output, options.plot, options.id_style, options.quiet)
-    samples = read_samples(options, holds_labels=False)
-    report.announce(samples, "feature", options.k)
-    X = StandardScaler().fit_transform(samples.values) if options.scale else samples.values
-    parameters = given(n_members=options.members, base=options.base, random_state=options.seed)
+    report = Report.of(options)
+    samples, preparation, X, rows = read_and_prepare(options, report, options.k, bool(report.save))
+    parameters = given(
+        n_members=options.members,
+        base=options.base,
+        metric=options.metric,
+        random_state=options.seed,
+    )
     with report.progress():
         model = ConsensusClustering(options.k, method=options.method, **parameters).fit(X)
-        table = report.clusters(samples.ids, model.labels_, model.confidence_)
-        report.deliver(model, {report.output: table})
+        columns = {
+            "cluster": spread(model.labels_, rows, -1),
+            "confidence": spread(model.confidence_, rows, 0),
+        }
+        report.summarise(columns["cluster"])
+        contents = {report.output: report.table_of(samples.ids, columns)}
+        if report.save:
+            contents[report.save] = archived(TableModel(model, preparation, samples.id_column))
+        report.deliver(model, contents)

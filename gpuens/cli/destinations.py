@@ -8,8 +8,8 @@ from pathlib import Path
 from gpuens.storage.drafts import drafted
 
 
-def check_destinations(source: Path, by_flag: Mapping[str, Path]) -> None:
-    taken = {"the input": Path("/dev/stdin") if str(source) == "-" else source}
+def check_destinations(inputs: Mapping[str, Path], by_flag: Mapping[str, Path]) -> None:
+    taken = dict(inputs)
     for flag, path in by_flag.items():
         for role, other in taken.items():
             if _are_same_file(path, other):

@@ -6,7 +6,7 @@ from importlib.metadata import distributions
 
 from gpuens import __version__, backend
 
-_REPORTED = ("numpy", "scipy", "scikit-learn", "numba", "pymetis", "pandas")
+_REPORTED = ("numpy", "scipy", "scikit-learn", "numba", "pymetis", "pandas", "pyarrow")
 _CUDA = ("cupy", "cuml")
 
 

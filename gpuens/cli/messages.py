@@ -1,6 +1,7 @@
 """What goes to standard error."""
 
 import sys
+from collections.abc import Iterable
 
 
 def tell(message: str) -> None:
@@ -10,3 +11,9 @@ def tell(message: str) -> None:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(words: Iterable[str], limit: int = 12) -> str:
+    """The first few, and how many others there are."""
+    words = list(words)
+    return ", ".join(words[:limit]) + f" and {len(words) - limit:,} more" * (len(words) > limit)

@@ -1,36 +1,41 @@
-"""What ``cluster``, ``combine`` and ``choose-k`` tell the user, and the files that they write."""
+"""What the commands tell the user, and the files that they write."""
 
 import sys
 import warnings
+from argparse import Namespace
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from gpuens.cli import figures, results
 from gpuens.cli.destinations import check_destinations, write_all
-from gpuens.cli.messages import counted, tell
-from gpuens.cli.tables.samples import Samples
+from gpuens.cli.messages import counted, listed, tell
+from gpuens.cli.tables import Samples
 from gpuens.progress import verbosity
-
-# About as many sizes as fit on one line of a terminal.
-_LISTED_SIZES = 12
 
 
 @dataclass
 class Report:
     """Making one checks where the results will go, so make it before reading the input."""
 
-    source: Path
+    file: Path
     output: Path | None
     """None is standard output."""
-    plot: Path | None
     id_style: str
     quiet: bool
+    model: Path | None = None
+    plot: Path | None = None
     table: Path | None = None
+    save: Path | None = None
+
+    @classmethod
+    def of(cls, options: Namespace) -> Self:
+        names = {field.name for field in fields(cls)}
+        return cls(**{name: value for name, value in vars(options).items() if name in names})
 
     def __post_init__(self) -> None:
         self.output = None if str(self.output) == "-" else self.output
@@ -41,7 +46,10 @@ class Report:
         if self.plot:
             figures.check_figure_name(self.plot)
             paths["--plot"] = self.plot
-        check_destinations(self.source, paths)
+        if self.save:
+            paths["--save"] = self.save
+        inputs = {"the input": Path("/dev/stdin") if str(self.file) == "-" else self.file}
+        check_destinations(inputs | ({"the model": self.model} if self.model else {}), paths)
 
     def say(self, message: str) -> None:
         if not self.quiet:
@@ -65,16 +73,21 @@ class Report:
                 f"whether samples are rows, or columns as --transpose takes them."
             )
 
-    def clusters(
-        self, ids: Sequence[str] | None, labels: np.ndarray, confidence: np.ndarray
-    ) -> bytes:
-        sizes = np.bincount(labels + 1)
-        listed = ", ".join(map(str, sizes[1 : _LISTED_SIZES + 1]))
-        listed += ", …" * (len(sizes) > _LISTED_SIZES + 1)
-        unlabelled = f"; cluster -1 holds {sizes[0]:,} with no label" if sizes[0] else ""
-        self.say(f"Found {counted(len(sizes) - 1, 'cluster')} of {listed} samples{unlabelled}.")
-        separator = results.separator_for(self.output)
-        return results.format_clusters(ids, labels, confidence, self.id_style, separator)
+    def summarise(self, labels: np.ndarray, n_known: int | None = None) -> None:
+        """``n_known`` is the number of clusters of the model that predicted these labels."""
+        outside, *sizes = np.bincount(labels + 1, minlength=(n_known or 0) + 1)
+        clusters, each = counted(len(sizes), "cluster"), listed(map(str, sizes))
+        found = (
+            f"Found {clusters} of {each}"
+            if n_known is None
+            else f"The model's {clusters} got {each}"
+        )
+        self.say(
+            f"{found} samples{f'; cluster -1 holds {outside:,} with no label' * bool(outside)}."
+        )
+
+    def table_of(self, ids: Sequence[str] | None, columns: dict[str, np.ndarray]) -> bytes:
+        return results.format_clusters(ids, columns, self.id_style, self.output)
 
     def deliver(self, result: Any, contents: dict[Path | None, bytes]) -> None:
         """Write the files, and the plot of the result. The key None is standard output."""

@@ -1,4 +1,4 @@
-"""The table of ids, clusters and confidence."""
+"""The tables that are written: a row for each sample, or for each k."""
 
 import csv
 import io
@@ -13,42 +13,51 @@ import pandas as pd
 from gpuens.cli.messages import counted
 
 _FORMULA = re.compile(r"[=@]|[-+](?![\d.]*$)")
-_NOT_TEXT = {".xlsx", ".xls", ".ods", ".npy", ".npz", ".parquet", ".gz", ".zip", ".h5ad", ".json"}
+_UNWRITTEN = {".xlsx", ".xls", ".ods", ".npy", ".npz", ".gz", ".zip", ".h5ad", ".json"}
 
 
 def check_table_name(flag: str, path: Path) -> None:
-    if path.suffix.lower() in _NOT_TEXT:
+    if path.suffix.lower() in _UNWRITTEN:
         raise ValueError(
-            f"{flag} {path}: tables are written as text. End the name in .csv or .tsv."
+            f"{flag} {path}: that format is not written. End the name in .csv, .tsv or .parquet."
         )
 
 
-def separator_for(path: Path | None) -> str:
-    return "\t" if path and path.suffix.lower() in (".tsv", ".tab") else ","
+def format_evidence(table: pd.DataFrame, path: Path) -> bytes:
+    if _is_parquet(path):
+        return table.reset_index().to_parquet(index=False)
+    return table.to_csv(sep=_separator_for(path), lineterminator="\n").encode()
 
 
 def format_clusters(
-    ids: Sequence[str] | None,
-    labels: np.ndarray,
-    confidence: np.ndarray,
-    style: str,
-    separator: str,
+    ids: Sequence[str] | None, columns: dict[str, np.ndarray], style: str, path: Path | None
 ) -> bytes:
     """Samples without ids are numbered from 1."""
-    names: Iterable[object] = range(1, len(labels) + 1) if ids is None else _styled(ids, style)
+    numbers = range(1, len(next(iter(columns.values()))) + 1)
+    if _is_parquet(path):
+        return pd.DataFrame({"id": ids or numbers, **columns}).to_parquet(index=False)
+    names: Iterable[object] = numbers if ids is None else _styled(ids, style)
     text = io.StringIO()
-    writer = csv.writer(text, delimiter=separator, lineterminator="\n")
-    writer.writerow(["id", "cluster", "confidence"])
-    shares = np.rint(confidence.astype(np.float64) * 10_000) / 10_000
-    writer.writerows(zip(names, _texts(labels, "d"), _texts(shares, ".4f"), strict=True))
+    writer = csv.writer(text, delimiter=_separator_for(path), lineterminator="\n")
+    writer.writerow(["id", *columns])
+    writer.writerows(zip(names, *map(_texts, columns.values()), strict=True))
     # Excel takes a file for UTF-8 only if it opens with a byte-order mark.
     return text.getvalue().encode("utf-8-sig" if style == "spreadsheet" else "utf-8")
 
 
-def _texts(values: np.ndarray, style: str) -> list[str]:
-    """There are few distinct values, and each is formatted once."""
-    which, distinct = pd.factorize(values)
-    return np.array([format(value, style) for value in distinct], object)[which].tolist()
+def _is_parquet(path: Path | None) -> bool:
+    return path is not None and path.suffix.lower() == ".parquet"
+
+
+def _separator_for(path: Path | None) -> str:
+    return "\t" if path and path.suffix.lower() in (".tsv", ".tab") else ","
+
+
+def _texts(values: np.ndarray) -> list[str]:
+    """There are few distinct values at four decimals, and each is formatted once. NaN is empty."""
+    style = ".4f" if values.dtype.kind == "f" else "d"
+    which, distinct = pd.factorize(values.astype(np.float64).round(4) if style != "d" else values)
+    return np.array([*(format(value, style) for value in distinct), ""], object)[which].tolist()
 
 
 def _styled(ids: Sequence[str], style: str) -> Sequence[str]:

@@ -26,7 +26,9 @@ def drafted(path: Path, write: Callable[[BinaryIO], object]) -> Iterator[Callabl
             shutil.copymode(target, draft)
         yield lambda: draft.replace(target)
     except OSError as error:
-        error.filename = str(path)
+        # An error from the caller's other drafts passes through here, and keeps its own name.
+        if error.filename in (None, str(draft)):
+            error.filename = str(path)
         raise
     finally:
         if draft.exists():

@@ -1,8 +1,10 @@
 """`save` and `load`: a zip archive of one JSON document and the arrays that it names."""
 
+import io
 import json
 import os
 import zlib
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, BinaryIO
 from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
@@ -44,6 +46,18 @@ def save(obj: Any, path: str | os.PathLike[str]) -> None:
     path = Path(path)
     if path.exists() and not path.is_file():
         raise ValueError(f"{path} is a folder or a device. Give the name of a file.")
+    with drafted(path, _writer(obj)) as put_in_place:
+        put_in_place()
+
+
+def archived(obj: Stored) -> bytes:
+    """What `save` would write, for a caller that replaces several files together."""
+    file = io.BytesIO()
+    _writer(obj)(file)
+    return file.getvalue()
+
+
+def _writer(obj: Stored) -> Callable[[BinaryIO], None]:
     encoder = Encoder()
     encoder.encode(obj, type(obj).__name__)
 
@@ -54,8 +68,7 @@ def save(obj: Any, path: str | os.PathLike[str]) -> None:
                 with archive.open(f"{number}.npy", "w", force_zip64=True) as entry:
                     write_array(entry, array, allow_pickle=False)
 
-    with drafted(path, write) as put_in_place:
-        put_in_place()
+    return write
 
 
 def load(path: str | os.PathLike[str]) -> Any:

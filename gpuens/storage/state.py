@@ -10,6 +10,8 @@ from gpuens.storage.upgrades import FORMAT, PART, NewerFormatError, upgrade
 
 _Class = TypeVar("_Class", bound=type)
 _PART_NAMES: dict[type, str] = {}
+# Users get these from `load` and never make one, so they are not among the names of `gpuens`.
+_HOMES = {"TableModel": "gpuens.cli.model"}
 
 
 def stored_as(name: str) -> Callable[[_Class], _Class]:
@@ -55,7 +57,9 @@ def public_class(value: Stored) -> type:
 
 def blank(kind: str | type) -> Any:
     """An object that awaits its state. ``kind`` is a name in ``gpuens``, or a user's subclass."""
-    found: Any = getattr(import_module("gpuens"), kind, None) if isinstance(kind, str) else kind
+    found: Any = kind
+    if isinstance(kind, str):
+        found = getattr(import_module(_HOMES.get(kind, "gpuens")), kind, None)
     if not (isinstance(found, type) and issubclass(found, Stored)):
         raise NewerFormatError(f"This release of gpuens has no class {kind!r}. Upgrade gpuens.")
     return object.__new__(found)

@@ -16,7 +16,6 @@ from sklearn.datasets import make_blobs
 import gpuens
 from gpuens.cli import destinations, figures
 from gpuens.cli.results import format_clusters
-from gpuens.cli.tables import reading
 from tests.examples import same_partition
 
 X, CLASSES = make_blobs(60, centers=[[0, 0], [30, 0], [15, 26]], random_state=0)
@@ -79,6 +78,33 @@ def test_choose_k(run):
     assert all(title in Path("k.svg").read_text() for title in ("Consensus CDF", "3 clusters"))
 
 
+def test_choose_k_gives_the_clusters_at_any_k(run):
+    np.save("cloud.npy", np.random.default_rng(0).normal(size=(60, 3)))
+    line = "choose-k cloud.npy -k 3,4 --resamples 10 --seed 0 -o out.csv"
+    _, out, err = run(line)
+    assert (out.startswith("Best k: 1"), "add --at K" in err) == (True, True)
+    run(f"{line} --at 4")
+    alone = pd.read_csv("out.csv")["cluster"]
+    run(f"{line} --at 3-4")
+    both = pd.read_csv("out.csv")
+    assert (alone.nunique(), both["cluster_3"].nunique()) == (4, 3)
+    assert both["cluster_4"].tolist() == alone.tolist()
+
+
+def test_choose_k_says_when_its_range_was_too_short(run):
+    np.save("many.npy", make_blobs(240, 10, centers=12, cluster_std=0.1, random_state=0)[0])
+    assert "more than 5 clusters" in run("choose-k many.npy -k 2-5 --seed 0").out
+
+
+def test_tables_as_parquet(run):
+    pd.DataFrame(X, ["=1+1", *IDS[1:]], ["x", "y"]).to_csv("data.csv")
+    assert run("choose-k data.csv -k 2-4 --seed 0 -o out.parquet --table k.parquet").status == 0
+    table = pd.read_parquet("out.parquet")
+    assert table["id"].tolist() == ["=1+1", *IDS[1:]]
+    assert same_partition(table["cluster"], CLASSES)
+    assert pd.read_parquet("k.parquet")["k"].tolist() == [2, 3, 4]
+
+
 @pytest.mark.parametrize("line", ["cluster data.csv -k 2", "combine labels.csv -k 2"])
 def test_plot(run, line):
     assert run(f"{line} --plot plot.SVG").status == 0
@@ -91,7 +117,7 @@ def test_warnings_take_one_line_and_survive_quiet(run):
     repeats, constant, too_few = err.splitlines()
     assert (status, len(out.splitlines())) == (0, 4)
     assert repeats.startswith("gpuens: warning: Some ids repeat, such as 'c1'")
-    assert constant.startswith("gpuens: warning: Labeling 2 has only one cluster")
+    assert constant.startswith("gpuens: warning: Labeling 'note' has only one cluster")
     assert too_few.startswith("gpuens: warning: The ensemble has only 2 distinct rows")
 
 
@@ -99,7 +125,7 @@ def test_id_styles():
     ids = ["007", "NA", "-5", "=1+1", "@a", "-b", "+c", 'x,"y"']
 
     def written(style):
-        content = format_clusters(ids, np.zeros(8, int), np.ones(8), style, ",")
+        content = format_clusters(ids, {"cluster": np.zeros(8, int)}, style, None)
         return pd.read_csv(io.BytesIO(content), dtype=str, na_filter=False)["id"].tolist()
 
     assert written("exact") == ids
@@ -121,13 +147,20 @@ def test_id_styles():
         ("cluster data.csv -o out.png --plot ./out.png", "is also the file for -o"),
         ("choose-k data.csv --table none/k.csv", "--table none.k.csv cannot be written"),
         ("cluster data.csv -o data.csv/out.csv", "cannot be written"),
+        ("cluster data.csv --save data.csv", "is also the input"),
+        ("predict labels.csv data.csv -o labels.csv", "is also the model"),
+        ("cluster data.csv --metric gower --scale", "--scale does not go with --metric gower"),
+        ("cluster data.csv --category x", "needs --metric gower"),
+        ("choose-k data.csv --at 4", "Add -o"),
+        ("choose-k data.csv -k 2-3 --at 4 -o out.csv", "not among the values of -k"),
         ("cluster data.csv -o .", "is a folder"),
         ("cluster data.csv -o out.xlsx", "End the name in .csv"),
         ("cluster data.csv --plot heatmap", "end the name in one of .png"),
     ],
 )
-def test_bad_arguments_are_refused_before_reading(run, monkeypatch, line, message):
-    monkeypatch.setattr(reading, "read_text", lambda *_: pytest.fail("The input was read."))
+def test_bad_arguments_are_refused_before_reading(run, line, message):
+    for name in "data.csv", "labels.csv":
+        Path(name).write_text("")  # Reading it would fail with another message.
     status, out, err = run(line)
     assert (status in (1, 2), out) == (True, "")
     assert re.fullmatch(f"gpuens.*: error: .*{message}.*\n", err)
@@ -138,14 +171,15 @@ def test_bad_arguments_are_refused_before_reading(run, monkeypatch, line, messag
     ("line", "message"),
     [
         ("cluster absent.csv", "absent.csv: No such file"),
-        ("cluster book.xlsx", "Save the table as CSV"),
+        ("cluster book.ods", "Save the table as CSV"),
         ("cluster data.csv -k 61", "-k 61 is more than the 60 samples"),
         ("choose-k data.csv -k 2-50", "a subsample holds only 48"),
-        ("combine data.csv", "data.csv: Line 2, column 'x'"),
+        ("combine data.csv", "data.csv: Not every column holds labels: x"),
     ],
 )
 def test_a_failure_takes_one_line_and_spares_the_output(run, line, message):
     Path("out.csv").write_text("precious")
+    Path("book.ods").touch()
     status, out, err = run(f"{line} -q -o out.csv")
     assert (status, out, Path("out.csv").read_text()) == (1, "", "precious")
     assert re.fullmatch(f"gpuens: error: .*{message}.*\n", err)

@@ -9,7 +9,8 @@ import pandas as pd
 import pytest
 
 from gpuens.cli.arguments import build_parser
-from gpuens.cli.tables import body, read_samples
+from gpuens.cli.features import source_of
+from gpuens.cli.tables import read_samples
 from tests.examples import same_partition
 
 IDS = ["s1", "s2", "s3", "s4", "s5", "s6"]
@@ -20,7 +21,7 @@ BARE = pd.DataFrame(VALUES, columns=["height", "weight", "age"])
 FRAME = BARE.set_axis(pd.Index(IDS, name="donor"))
 CLEAN = FRAME.to_csv(lineterminator="\n")
 HEADER, *ROWS = CLEAN.splitlines()
-# More rows than the layout is judged on, so that only pandas sees what follows them.
+# More rows than the layout is judged on, so that only the parser sees what follows them.
 LONG = [f"r{row},{ROWS[row % 6].partition(',')[2]}" for row in range(1500)]
 COUNTED = [str(row) for row in range(6)]
 NUMERIC_IDS = [1042, 1007, 1311, 1100, 1900, 1204]
@@ -36,18 +37,8 @@ def read(content, flags="", command="cluster", name="table.csv"):
     else:
         Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
     options = build_parser().parse_args([command, name, *shlex.split(flags)])
-    return read_samples(options, command == "combine")
+    return read_samples(source_of(options, holds="labels" if command == "combine" else "numbers"))
 
-
-@pytest.fixture(params=["checked", "plain"])
-def _either_way(request, monkeypatch):
-    """Small tables are checked line by line; in short blocks they also take the fast way."""
-    if request.param == "plain":
-        monkeypatch.setattr(body, "_BLOCK_CELLS", 8)
-        monkeypatch.setattr(body, "_MIN_PLAIN_ROWS", 1)
-
-
-pytestmark = pytest.mark.usefixtures("_either_way")
 
 SAME = {
     "clean": (CLEAN, IDS),
@@ -131,7 +122,7 @@ UNCLEAR = {
         "like an id",
         "--drop batch_id",
     ),
-    "classes": (FRAME.assign(kind=list("aabbab")).to_csv(), "Line 2, column 'kind'", "--drop kind"),
+    "classes": (FRAME.assign(kind=list("aabbab")).to_csv(), "text in 1 column", "--drop kind"),
     "years": (lines("land,2019,2020,2021", *ROWS), "names or data", "--header"),
     "title": (lines("My results", "", HEADER, *ROWS), "Line 1 has 1 cell", "--skip-rows 2"),
     "padded title": (lines("Results,,,", ",,,", HEADER, *ROWS), "below a title", "--skip-rows 2"),
@@ -233,14 +224,10 @@ def test_one_column_of_decimal_commas_could_be_two():
 @pytest.mark.parametrize(
     ("row", "message"),
     [
-        ("s7,1.5,,3", "Line 7, column 'weight': the value is missing"),
-        ("s7,1.5,NA,3", "Line 7, column 'weight': the value is missing"),
-        ("s7,1.5,2,inf", "Line 7, column 'age': 'inf' is not a finite"),
-        ("s7,1.5,2,1e999", "Line 7, column 'age': '1e999' is not a finite"),
         ("s7,TRUE,2,3", "Line 7, column 'height': 'TRUE' is not a finite"),
         ('s7,"1,200.5",2,3', "Line 7, column 'height'.*--thousands"),
         ('s7,"1,5",2,3', "Line 7, column 'height'.*decimal mark"),
-        ("s7,1.5,2", "Line 7 has 3 cells, but the other rows have 4"),
+        ("s7,1.5,2", "Line 7 has 3 cells, but the others have 4"),
         ("s7,1.5,2,3,4", "Line 7 has 5 cells"),
         ('"s7,1.5,2,3', "Line 7 has a stray quote"),
         (HEADER, "Line 7 repeats the header"),
@@ -259,10 +246,9 @@ def test_a_bad_row_is_named_and_never_dropped(row, message):
         ("id,a,b", "s{},1,2", "s,1", "has 2 cells"),
         ("a,b,id", "1,2,s{}", "1,2", "has 2 cells"),
         ("id,a,b", "s{},x,y", "id,a,b", "repeats the header"),
-        (",id,a,b", ",s{},1,2", "5,s,1,2", "has a value in column 1"),
     ],
 )
-def test_what_pandas_would_let_pass_far_down_is_refused(header, row, last, message):
+def test_what_a_parser_might_let_pass_far_down_is_refused(header, row, last, message):
     with pytest.raises(ValueError, match=f"Line 1502 {message}"):
         read(lines(header, *map(row.format, range(1500)), last), command="combine")
 
@@ -284,8 +270,10 @@ def test_a_typo_does_not_turn_the_first_row_into_a_header():
         (",,\n,,\n", "", "no rows"),
         (lines(HEADER), "", "no rows of data"),
         (CLEAN, "--id-column who", "no column has that name.*donor, height"),
+        (CLEAN, "--keep PC*", "--keep PC.: no column has that name"),
+        (CLEAN, "--skip-rows 9", "empty"),
         (CLEAN, "--drop 2 --drop 3 --drop 4", "No column of data"),
-        (np.array([{}]), "", "not a plain array"),
+        (np.array([{}]), "", "Object arrays cannot be loaded"),
         (np.zeros((2, 2, 2)), "", "must be a table"),
     ],
 )
@@ -355,7 +343,7 @@ def test_text_labels_without_a_header_lose_no_row():
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (CLEAN, "Line 2, column 'height': 1.5 is a fraction.*gpuens cluster"),
+        (CLEAN, r"height \(fractions\), weight.*gpuens cluster"),
         (lines("a,b", "1,1", "1,#REF!", "2,2", "2,2"), "Line 3, column 'b': '#REF!'"),
         (lines("a,b,c", "1,1,1", "1,1,1", "1,2", "2,2,1,1", "2,2,2"), "Line 4 has 2 cells"),
         (lines("0,1,2", "0,1,2", "1,0,0", "1,0,0"), "--header or --no-header"),
@@ -381,3 +369,94 @@ def test_an_empty_row_among_missing_labels_could_be_a_sample():
         skipped = read(content, "--empty-rows skip", "combine")
     assert len(skipped.values) == 3
     assert "skipped 1 empty row, first on line 3" in skipped.notes
+
+
+@pytest.mark.parametrize("cell", ["", "NA", " NaN ", ".", "null"])
+def test_a_missing_value_is_nan_and_has_a_place(cell):
+    samples = read(lines(HEADER, *LONG, "", '"two\nlines",1,2,3', f"s7,1.5,{cell},3"))
+    assert np.argwhere(np.isnan(samples.values)).tolist() == [[1501, 1]]
+    assert samples.place(1501, 1) == "Line 1505, column 'weight'"
+
+
+@pytest.mark.parametrize("last", ["", '2,2,"t"'])
+def test_a_stray_quote_swallows_no_rows(last):
+    with pytest.raises(ValueError, match="Line 3 has a stray quote"):
+        read(lines("a,b,id", "1,1,p", '1,1,"q', "2,2,r", "2,2,s", last), command="combine")
+
+
+@pytest.mark.parametrize(("separator", "cell"), [("\t", "1,5"), (";", "1.500")])
+def test_an_unusual_decimal_mark_that_first_shows_far_down(separator, cell):
+    content = lines("a|b", *["1|2"] * 1500, f"{cell}|2").replace("|", separator)
+    with pytest.raises(ValueError, match=r"Line 1502.*(--decimal|--thousands)"):
+        read(content)
+    assert read(content, f"--decimal {cell[1]}").values[-1].tolist() == [1.5, 2]
+
+
+def test_a_value_far_down_in_a_margin_is_not_lost():
+    with pytest.raises(ValueError, match="Line 1 lacks some names"):
+        read(lines("id,a,b,", *map("s{},1,2,".format, range(1500)), "s,1,2,5"))
+
+
+def test_a_column_of_true_and_false_is_ones_and_zeros():
+    content = FRAME.assign(smokes=["TRUE", "FALSE", "True", "false", "TRUE", "TRUE"]).to_csv()
+    assert read(content).values[:, -1].tolist() == [1, 0, 1, 0, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("flags", "names"),
+    [
+        ("--keep *eight", ["height", "weight"]),
+        ("--keep age --keep 2", ["height", "age"]),
+        ("--keep * --drop w*", ["height", "age"]),
+    ],
+)
+def test_columns_by_name_position_or_pattern(flags, names):
+    samples = read(CLEAN, flags)
+    assert (samples.ids, samples.names) == (IDS, names)
+    assert samples.values.tolist() == FRAME[names].to_numpy().tolist()
+
+
+def test_a_column_kept_by_its_name_is_data_whatever_it_looks_like():
+    samples = read(with_first_column("id", NUMERIC_IDS), "--keep id --keep age")
+    assert (samples.ids, samples.values[:, 0].tolist()) == (None, NUMERIC_IDS)
+
+
+def test_every_column_of_text_is_listed_at_once():
+    content = FRAME.assign(**{f"q{at}": list("aabbab") for at in range(15)}).to_csv()
+    names = ", ".join(f"q{at}" for at in range(15))
+    with pytest.raises(ValueError, match=f"15 columns: {names}.*--drop-text.*--metric gower"):
+        read(content)
+    samples = read(content, "--drop-text")
+    assert (samples.names, samples.values.tolist()) == (list(FRAME), VALUES.tolist())
+
+
+@pytest.mark.parametrize("n", [30, 3000])
+def test_counts_beside_labelings_are_named_and_can_be_left_out(n):
+    rng = np.random.default_rng(0)
+    seurat = pd.DataFrame(
+        {
+            "nCount_RNA": rng.integers(500, 20_000, n),
+            "nFeature_RNA": rng.integers(200, 2500, n),
+            "percent.mt": rng.uniform(0, 5, n),
+            "res.0.5": rng.integers(0, 4, n),
+            "res.80": rng.integers(0, n // 2, n),
+        },
+        [f"AAAC{row}-1" for row in range(n)],
+    )
+    with pytest.raises(ValueError, match=r"nCount_RNA.*nFeature_RNA.*percent.mt.*--keep") as error:
+        read(seurat.to_csv(), command="combine")
+    assert "res." not in str(error.value)
+    assert read(seurat.to_csv(), "--keep res.*", "combine").names == ["res.0.5", "res.80"]
+
+
+def test_labels_that_look_alike_get_a_warning():
+    with pytest.warns(UserWarning, match="'T cell' and 't cell.' look alike"):
+        read(lines("a,b", "T cell,1", "t cell.,1", "B,2", "B,2"), command="combine")
+
+
+def test_labels_that_differ_only_in_how_they_are_stored_are_one():
+    content = lines("a,b", "T cell,1", "T\xa0cell,１", "é,2", "e\u0301,2.0", "é,2")
+    assert read(content, "--header", "combine").values.T.tolist() == [
+        [0, 0, 1, 1, 1],
+        [2, 2, 3, 3, 3],
+    ]

@@ -1,12 +1,13 @@
 """Which column holds the ids, and which columns are not data."""
 
 import re
-import shlex
-from argparse import Namespace
-from dataclasses import dataclass
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
 from itertools import chain
 
+from gpuens.cli.messages import listed
 from gpuens.cli.tables.cells import LOOSE_ID_NAME, Cells, names_an_index, names_ids
+from gpuens.cli.tables.source import Column, Source, Table
 
 _PADDED = re.compile(r"0\d+")
 _MEASUREMENT = re.compile(r"-?\d+[.,]\d+\s?[^\d\s]*")
@@ -15,72 +16,59 @@ _TELLING_COUNT = 5
 _TELLING_DISTINCT = 100
 
 
-@dataclass(frozen=True)
-class Column:
-    position: int
-    name: str | None
-    """None if the table has no header."""
-    top: Cells
-
-    def __str__(self) -> str:
-        return f"column {self.name!r}" if self.name else f"column {self.position + 1}"
-
-    @property
-    def argument(self) -> str:
-        """How to name it on the command line."""
-        return shlex.quote(self.name) if self.name else str(self.position + 1)
-
-
-@dataclass(frozen=True)
-class Roles:
-    ids: Column | None
-    data: list[Column]
-    notes: list[str]
-
-
-def assign_roles(columns: list[Column], options: Namespace, holds_labels: bool) -> Roles:
-    dropped = {_find(columns, "--drop", wanted).position for wanted in options.drop}
-    kept = [column for column in columns if column.position not in dropped]
-    likely = [] if options.no_id_column else [each for each in kept if _is_id(each, columns[0])]
-    if options.id_column is not None:
-        ids: Column | None = _find(columns, "--id-column", options.id_column)
-    elif options.no_id_column:
-        ids = None
-    else:
-        # A row counter serves only if nothing better names the rows.
-        telling = sorted((each for each in likely if not _is_row_counter(each)), key=_may_be_data)
-        unnamed = (each for each in kept if each not in likely and _reads_as_ids(each))
-        ids = next(chain(telling, unnamed, likely), None)
+def assign_roles(table: Table, source: Source) -> tuple[Column | None, list[Column]]:
+    """The column of ids, and those of data."""
+    columns, dropped = table.columns, matching(table.columns, "--drop", source.drop)
+    kept = [column for column in columns if column not in dropped]
+    wanted = {each for each in columns if each.key in source.wanted and not source.transpose}
+    chosen = wanted or matching(columns, "--keep", source.keep) or set(kept)
+    # A column that is asked for by its own name is data, whatever it looks like.
+    free = [each for each in kept if each not in wanted and each.name not in source.keep]
+    free = [] if source.no_id_column or table.ids else free
+    likely = [each for each in free if _is_id(each, columns[0])]
+    # A row counter serves only if nothing better names the rows.
+    telling = sorted((each for each in likely if not _is_row_counter(each)), key=_may_be_data)
+    unnamed = (each for each in free if each not in likely and _reads_as_ids(each))
+    usual = (each for each in free if each.key == source.usual_id_column)
+    stated = matching(columns, "--id-column", filter(None, [source.id_column]))
+    if len(stated) > 1 or (stated and table.matrix is not None and table.ids):
+        raise ValueError(f"--id-column {source.id_column} must be one column of a plain table.")
+    ids = next(chain(stated, usual, telling, unnamed, likely), None)
     spare = [each for each in likely if each is not ids and not _may_be_data(each)]
-    data = [each for each in kept if each is not ids and each not in spare]
+    data = [each for each in kept if each in chosen and each is not ids and each not in spare]
     for column in [ids, *data] if ids else data:
-        if not any(column.top.cells) and (column is ids or names_ids(column.name)):
+        if column.top.distinct == {""} and (column is ids or names_ids(column.name)):
             raise ValueError(
                 f"There are no ids in {column}: it is empty. Fill it in, or leave it out with "
                 f"--drop {column.argument}."
             )
-    if options.id_column is None and not options.no_id_column:
-        _refuse_suspects(data, likely, ids, holds_labels)
     if not data:
         raise ValueError(
             "No column of data is left beside the ids. If the cells were not told apart, name the "
             "separator with --sep; if there are no ids, add --no-id-column."
         )
-    notes = [f"names in {ids}" if options.transpose else f"ids from {ids}"] if ids else []
-    notes += [f"left out {column}, which also holds ids" for column in spare]
-    return Roles(ids, data, notes)
+    if source.id_column is None:
+        _refuse_suspects(sorted({*data} & {*free}, key=lambda each: each.at), likely, ids, source)
+    if ids:
+        table.notes.append(f"names in {ids}" if source.transpose else f"ids from {ids}")
+    table.notes.extend(f"left out {column}, which also holds ids" for column in spare)
+    return ids, data
 
 
-def _find(columns: list[Column], flag: str, wanted: str) -> Column:
-    found = [column for column in columns if column.name == wanted.strip()]
-    found = found or [column for column in columns if str(column.position + 1) == wanted]
-    if len(found) == 1:
-        return found[0]
-    listing = ", ".join(column.argument for column in columns[:8]) + ", …" * (len(columns) > 8)
-    raise ValueError(
-        f"{flag} {wanted}: {'several columns have' if found else 'no column has'} that name. "
-        f"Give a name or a position from 1; the columns are {listing}."
-    )
+def matching(columns: list[Column], flag: str, wanted: Iterable[str]) -> set[Column]:
+    """Each of ``wanted`` is a name, or else a position from 1, or else a pattern."""
+    found = set()
+    for word in wanted:
+        fitting = [each for each in columns if each.name == word.strip()]
+        fitting = fitting or [each for each in columns if str(each.at + 1) == word]
+        fitting = fitting or [each for each in columns if fnmatchcase(each.name or "", word)]
+        if not fitting:
+            raise ValueError(
+                f"{flag} {word}: no column has that name. Give a name, a pattern or a position "
+                f"from 1; the columns are {listed([column.argument for column in columns], 8)}."
+            )
+        found.update(fitting)
+    return found
 
 
 def _is_row_counter(column: Column) -> bool:
@@ -123,7 +111,7 @@ def _reads_as_ids(column: Column) -> bool:
 
 
 def _refuse_suspects(
-    columns: list[Column], likely: list[Column], ids: Column | None, holds_labels: bool
+    columns: list[Column], likely: list[Column], ids: Column | None, source: Source
 ) -> None:
     whole = [each for each in columns if each.top.mostly_differ and each.top.whole_numbers]
     unnamed_rows = ids is None or _is_row_counter(ids)
@@ -131,7 +119,7 @@ def _refuse_suspects(
         top, leads = column.top, column is columns[0]
         if column in likely:
             reason = "is named like an id, but another column names the rows"
-        elif names_ids(column.name) and not (top.are_text or holds_labels):
+        elif names_ids(column.name) and not (top.are_text or source.holds == "labels"):
             reason = "is named like an id, but holds repeats or fractions"
         elif len(top) < _TELLING_COUNT or not (top.all_differ and top.whole_numbers):
             continue

@@ -1,94 +1,183 @@
-"""Reading a text table."""
+"""From delimited text to cells. Its top shows the dialect, and Arrow then parses all of it.
 
+A line that is left out is emptied and not removed, so that the others keep their numbers.
+"""
+
+import csv
+import io
 import re
-import warnings
-from argparse import Namespace
-from collections import deque
-from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from dataclasses import replace
+from gzip import GzipFile
+from itertools import dropwhile, islice
+from statistics import mode
+from typing import Any
 
 import numpy as np
+import pyarrow as pa
+from pyarrow.csv import ConvertOptions, ParseOptions, ReadOptions, read_csv
 
 from gpuens.cli.messages import counted
-from gpuens.cli.tables.body import Body
-from gpuens.cli.tables.layout import find_layout
-from gpuens.cli.tables.records import Line, find_table, split
-from gpuens.cli.tables.samples import Samples
-from gpuens.cli.tables.values import Labels, Numbers
+from gpuens.cli.tables.cells import Cells, is_text
+from gpuens.cli.tables.source import Source
 
-_SUMMARY = re.compile(r"((grand )?totals?|sum|mean|average):?", re.IGNORECASE)
-_GENES = re.compile(r"(gene|probe|symbol|id_ref).*|ENS[A-Z]*G\d+.*", re.IGNORECASE)
+_SNIFFED_LINES = 50
+_EXCEL_HINT = re.compile(rb'(\s*)"?sep=([ -~\t])"? *(?=\n)')
+_DECIMAL_COMMA = re.compile(r"-?\d+,\d+\s*")
+_GCT = re.compile(rb"#1\.[23]\t*\n(\d+)\s+(\d+)(?:\t\d+\t(\d+))?\s*\n(.*)\n")
+_GEO = re.compile(rb'"?!(Series|Sample|series_matrix)_')
 
 
-def read_text(text: Iterable[str], options: Namespace, holds_labels: bool) -> Samples:
-    lines: Iterator[Line] = islice(enumerate(text, 1), options.skip_rows, None)
-    if options.skip_footer:
-        lines = _without_last(lines, options.skip_footer)
-    lines, separator = find_table(lines, options.sep)
-    seen: list[Line] = []
-    layout = find_layout(split(_noted(lines, seen), separator), options, holds_labels)
-    top = iter(seen)
-    if layout.header:
-        next(record for record in split(top, separator) if record == layout.header)
-    convert = Labels() if holds_labels else Numbers(separator, options.decimal, options.thousands)
-    body = Body(layout, separator, convert, holds_labels and options.empty_rows == "keep")
-    values, names = body.read(chain(top, lines)), body.ids if layout.roles.ids else None
-
-    if options.skip_footer is None:
-        _refuse_totals(values, names, body.last_line, holds_labels)
-    unsettled = holds_labels and options.empty_rows is None and names is None
-    if unsettled and body.empty_lines and isinstance(convert, Labels) and convert.has_empty_cells:
+def decode(file: Any, encoding: str, is_packed: bool) -> bytes:
+    """As UTF-8, with one kind of line end."""
+    try:
+        with io.TextIOWrapper(GzipFile(fileobj=file) if is_packed else file, encoding) as text:
+            return text.read().encode()
+    except UnicodeError as error:
         raise ValueError(
-            f"Line {body.empty_lines[0]} could be a blank row or a sample with no labels. "
-            f"Add --empty-rows skip or --empty-rows keep."
-        )
-    notes = [f"header on line {layout.header[0]}" if layout.header else "no header"]
-    notes += layout.roles.notes
-    if empty := body.empty_lines:
-        notes.append(f"skipped {counted(len(empty), 'empty row')}, first on line {empty[0]}")
-        if names is None and not options.transpose and empty[0] < body.last_line:
-            message = (
-                f"Line {empty[0]} is empty and was skipped; the output numbers only full rows."
-            )
-            warnings.warn(message, stacklevel=1)
-    if options.transpose:
-        header = [column.name or "" for column in layout.roles.data] if layout.header else None
-        return Samples(values.T, header, notes)
-    if (ids := layout.roles.ids) and (_GENES.fullmatch(ids.name or body.ids[0])):
-        notes.append("the rows look like genes: to cluster the columns, add --transpose")
-    return Samples(values, names, notes)
+            f"The file is not {encoding.removesuffix('-sig')} text. Name its encoding, such as "
+            f"--encoding cp1252 for Excel's CSV or --encoding utf-16 for its Unicode Text."
+        ) from error
 
 
-def _noted(lines: Iterator[Line], seen: list[Line]) -> Iterator[Line]:
-    for line in lines:
-        seen.append(line)
-        yield line
+def unwrap(data: bytes, source: Source) -> tuple[bytes, Source]:
+    """The table alone, and the flags that what was around it implies."""
+    if b"\0" in data[:4]:
+        raise ValueError("The file is not UTF-8 text. If it is UTF-16, add --encoding utf-16-le.")
+    data = _emptied(data, source.skip_rows)
+    for _ in range(source.skip_footer or 0):
+        data = data.rstrip(b" \t\n,;|").rpartition(b"\n")[0]
+    # In GCT and GEO files the samples are the columns.
+    turned = source.transpose is not False
+    expression = replace(source, sep="\t", header=True, skip_footer=0, transpose=turned)
+    if gct := _GCT.match(data):
+        # Columns that describe the genes come before the samples; in 1.3, rows precede the genes.
+        genes, samples, n_above = (int(size or 0) for size in gct.groups()[:3])
+        body, names = _emptied(data[gct.end() :], n_above), _split(gct[4].decode(), "\t")
+        if body.strip().count(b"\n") + 1 != genes or len(names) <= samples:
+            raise ValueError(f"The table is not {genes} genes by {samples} samples, as it says.")
+        drop = [*source.drop, *names[1:-samples]]
+        return b"\n\n%s\n%s" % (gct[4], body), replace(expression, drop=drop, id_column=names[0])
+    if _GEO.match(data):
+        table, end, _ = data.partition(b"!series_matrix_table_end")
+        above, begin, _ = table.partition(b"!series_matrix_table_begin")
+        if not (begin and end):
+            raise ValueError("The series matrix is cut short.")
+        return _emptied(table, above.count(b"\n") + 1), replace(expression, id_column="1")
+    if hint := _EXCEL_HINT.match(data):
+        return hint[1] + data[hint.end() :], replace(source, sep=source.sep or hint[2].decode())
+    return data, source
 
 
-def _without_last(lines: Iterator[Line], count: int) -> Iterator[Line]:
-    """All but the last few lines that hold something."""
-    held: deque[Line] = deque()
-    n_filled = 0
-    for line in lines:
-        held.append(line)
-        n_filled += bool(line[1].strip(" \t\n,;|"))
-        while n_filled > count:
-            n_filled -= bool(held[0][1].strip(" \t\n,;|"))
-            yield held.popleft()
-
-
-def _refuse_totals(
-    values: np.ndarray, ids: list[str] | None, line: int, holds_labels: bool
-) -> None:
-    last = values[-1]
-    adds_up = (
-        not holds_labels
-        and len(values) > 4
-        and np.count_nonzero(last) > 1
-        and np.allclose(values[:-1].sum(axis=0), last, rtol=1e-6, atol=0)
+def parse(data: bytes, source: Source) -> tuple[pa.Table, np.ndarray, str]:
+    """The cells, all as text; the line of each row; and the separator."""
+    top = _top(data, comment="#") or _top(data, comment="\n")
+    if not top:
+        raise ValueError("The file is empty.")
+    separator = source.sep or ("," if source.file.suffix.lower() == ".xlsx" else _separator(top))
+    is_aligned = separator == " " and any(map(data.__contains__, (b"  ", b"\n ", b" \n")))
+    if is_aligned or any(f'{separator} "' in text for text in top):
+        # Arrow takes each space for a separator, and a quote after a space for part of the cell.
+        edge = re.escape(f"\n{separator}")
+        spaces = rf'(?m)(?<![^{edge} ])((?:"[^"]*")+)|(?<![^{edge}]) +| +$'
+        data = re.sub(spaces.encode(), rb"\1", data)
+    rows = [_split(text, separator) for text in top]
+    width = mode(map(len, rows[::-1])) or 1
+    below = [row for row in rows[1:] if len(row) == width]
+    data, line = _from_first_row(data, separator, width, below, source.header)
+    names = [str(at) for at in range(width)]
+    # Arrow pays for each column in each block, so it gets a thousand rows at a time, or more.
+    block_size = min(max(1000 * max(map(len, top)), 1 << 20), 1 << 30)
+    cells = read_csv(
+        pa.py_buffer(data),
+        ReadOptions(column_names=names, block_size=block_size, use_threads=False),
+        ParseOptions(
+            delimiter=separator,
+            newlines_in_values=b'"' in data,
+            ignore_empty_lines=width > 1,
+            invalid_row_handler=lambda _: "skip",  # `_number_rows` then says what was wrong.
+        ),
+        ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
     )
-    if adds_up or (ids and _SUMMARY.fullmatch(ids[-1])):
+    return cells, _number_rows(data, line, separator, *cells.shape), separator
+
+
+def _emptied(data: bytes, n_lines: int) -> bytes:
+    pieces = data.split(b"\n", n_lines)
+    return b"\n" * (len(pieces) - 1) + b"".join(pieces[n_lines:])
+
+
+def _top(data: bytes, comment: str) -> list[str]:
+    filled = (text.decode() for text in io.BytesIO(data) if not text.isspace())
+    return [*islice(dropwhile(lambda text: text[0] == comment, filled), _SNIFFED_LINES)]
+
+
+def _from_first_row(
+    data: bytes, separator: str, width: int, below: list[list[str]], header: bool | None
+) -> tuple[bytes, int]:
+    """The data below any comments, with a first row as wide as the others; and that row's line."""
+    start, gap = 0, separator.encode()
+    for text in io.BytesIO(data):
+        first = _split(text.decode(), separator)
+        # "#OTU ID" opens a header and "#1" is an id: a comment also lacks the table's shape.
+        if len(first) == width > 1 or text.strip(gap + b" \t\n")[:1] not in b"#":
+            break
+        start += len(text)
+    line, data, excess = data.count(b"\n", 0, start) + 1, data[start:], len(first) - width
+    if excess > 0 and not any(first[width:]):
+        return data.replace(text, text.rstrip(b"\n").removesuffix(gap * excess) + b"\n", 1), line
+    if excess == -1 and not any(row[-1] for row in below):
+        return data.replace(b"\n", gap + b"\n", 1), line
+    if excess == -1 and header is None and Cells([row[0] for row in below]).all_differ:
+        header = all(map(is_text, first[1:] or first)) or (width > 3 and Cells(first).count_up)
+    # R's header has no cell over the ids.
+    return b'""' + gap + data if header and excess == -1 else data, line
+
+
+def _number_rows(data: bytes, line: int, separator: str, n_rows: int, width: int) -> np.ndarray:
+    """Each row's line. If some line is not a row, find out whether it should have been."""
+    ends = np.flatnonzero(np.frombuffer(data, np.uint8)[:-1] == ord("\n"))
+    lengths = np.diff(ends, prepend=-1, append=len(data) - 1)
+    if len(lines := line + np.flatnonzero((lengths > 1) | (width == 1))) == n_rows:
+        return lines
+    reader = csv.reader(map(bytes.decode, io.BytesIO(data)), delimiter=separator, strict=True)
+    found, at = [], line
+    try:
+        for row in reader:
+            if (len(row) or 1) == width:
+                found.append(at)
+            elif "".join(row).strip():
+                problem = f"Line {at} has {counted(len(row), 'cell')}, but the others have {width}."
+                if found:
+                    raise ValueError(f"{problem} Mend it, or add --skip-footer N or --sep.")
+                skip = next((line + reader.line_num - 2 for r in reader if len(r) == width), at)
+                raise ValueError(f"{problem} Add --skip-rows {skip}, or --header if it is that.")
+            at = line + reader.line_num
+    except csv.Error as error:
+        raise ValueError(f"Line {at} has a stray quote ({error}). Mend it, or set --sep.") from None
+    return np.array(found)
+
+
+def _split(text: str, separator: str) -> list[str]:
+    text = text.strip(" \n") if separator == " " else text
+    try:
+        return next(csv.reader([text], delimiter=separator, skipinitialspace=True))
+    except csv.Error:
+        return []
+
+
+def _separator(lines: list[str]) -> str:
+    """The one that cuts the lines most evenly. A comma may be a decimal mark, so it loses ties."""
+    fits = {}
+    for separator in filter("".join(lines).__contains__, "\t;|,"):
+        first, *rest = widths = [len(_split(text, separator)) for text in lines]
+        if (width := mode(widths[::-1])) > 1:
+            fits[separator] = all(each == width for each in rest), first == width
+    if not fits:
+        return " " if mode(len(_split(text, " ")) for text in lines[::-1]) > 1 else "\t"
+    best = max(fits, key=fits.__getitem__)
+    if best == "," and best not in lines[0] and all(map(_DECIMAL_COMMA.fullmatch, lines[1:])):
         raise ValueError(
-            f"Line {line} looks like a row of totals. Add --skip-footer 1 to leave it out, or "
-            f"--skip-footer 0 if it is data."
+            f"{lines[1].strip()!r} could be one number or two cells. "
+            f"Add --sep ';' for one number, or --sep ',' for two cells."
         )
+    return best
