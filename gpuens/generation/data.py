@@ -39,6 +39,8 @@ class Data:
     """Whether X is itself the square matrix that a third-party clusterer asks for."""
     places: np.ndarray | None = None
     """Where each of ``rows`` is among the user's, if they are a sample or copies."""
+    is_mixed: bool = False
+    """Whether these are the features of a Gower table itself, and not some likeness of them."""
 
     @classmethod
     def of(

@@ -15,11 +15,12 @@ from gpuens.ensemble.canonical import stand_ins
 from gpuens.ensemble.chunked_table import ChunkedTable
 from gpuens.ensemble.table import LabelTable, take_columns
 from gpuens.ensemble.whole_table import WholeTable
+from gpuens.generation import mixed_tables
 from gpuens.generation.data import Data
 from gpuens.generation.members import Fitted, Members
 from gpuens.generation.plan import Plan, draw_plan
 from gpuens.generation.recipe.tuning import MOST_ROWS_AS_LANDMARKS
-from gpuens.generation.registry import base_for, check_base, name_of
+from gpuens.generation.registry import Base, base_for, check_base, name_of
 from gpuens.generation.third_party_metrics import check_agrees, is_pairwise
 from gpuens.inputs.arguments import (
     check_choice,
@@ -181,7 +182,8 @@ def _read(
             "feature_fraction must be 1 under metric='precomputed', as distances have no features "
             "to leave out. sample_fraction leaves out rows together with their columns."
         )
-    return Data.of(X, n_members, may_sample, metric, sample_weight, by_column)
+    data = Data.of(X, n_members, may_sample, metric, sample_weight, by_column)
+    return replace(data, is_mixed=metric == "gower")
 
 
 def _fit_on_a_sample(
@@ -246,7 +248,7 @@ def fit_members(data: Data, base: Any, plan: Plan, rng: np.random.Generator) -> 
     require_memory(8 * n * m, f"A table of {m:,} members' labels for {n:,} samples", advice)
     bases = check_base(base)[:m]
     fitted = [
-        Fitted(*base_for(each)(data, plan.take(np.arange(first, m, len(bases))), rng))
+        Fitted(*_base_for(each, data, plan)(data, plan.take(np.arange(first, m, len(bases))), rng))
         for first, each in enumerate(bases)
     ]
     members = Members(data.space, [each.group for each in fitted])
@@ -261,6 +263,15 @@ def fit_members(data: Data, base: Any, plan: Plan, rng: np.random.Generator) -> 
     table = _blanked(unmasked, mask)
     whole = Ensemble(WholeTable(table.labels, table.n_labels, weights))
     return _without_empty_clusters(FittedEnsemble(whole, members, data, unmasked, names), table)
+
+
+def _base_for(base: Any, data: Data, plan: Plan) -> Base:
+    is_default = isinstance(base, str) and base == "auto"
+    return (
+        mixed_tables.latent_classes
+        if is_default and mixed_tables.suits(data, plan)
+        else base_for(base)
+    )
 
 
 def _without_empty_clusters(

@@ -59,6 +59,10 @@ class GowerLandmarks:
     def given_squares(self, squares: np.ndarray) -> np.ndarray:
         return self.scaling.given_squares(squares)
 
+    def values_of(self, features: np.ndarray) -> np.ndarray:
+        points = backend.to_host(self.place(self.values))
+        return self.values[(np.square(points).sum(axis=1) - 2 * features @ points.T).argmin(axis=1)]
+
 
 @stored_as("gower")
 @dataclass(frozen=True, eq=False)
@@ -69,6 +73,8 @@ class Gower:
     lows: np.ndarray
     ranges: np.ndarray
     """What brings each column's numbers to the range 0 to 1. Categories' codes stay as they are."""
+    n_values: np.ndarray
+    """How many distinct values each column was seen to have."""
     points: GowerLandmarks | Ramps
     power: ClassVar[int] = 1
 
@@ -87,7 +93,8 @@ class Gower:
         lows = np.nan_to_num(lows)
         values = (_values(columns, sample, 0) - lows) / ranges
         kind = Ramps if by_column or n > MAX_LANDMARKS else GowerLandmarks
-        return cls(columns, lows, ranges, kind.learn(values, is_category))
+        n_values = np.array([len(np.unique(own[~np.isnan(own)])) for own in values.T])
+        return cls(columns, lows, ranges, n_values, kind.learn(values, is_category))
 
     @property
     def width(self) -> int:
@@ -97,6 +104,17 @@ class Gower:
     def column_of(self) -> np.ndarray | None:
         # The last feature is zero in the fitted rows, and may go with any column.
         return np.append(self.points.sources, 0) if isinstance(self.points, Ramps) else None
+
+    @property
+    def is_category(self) -> np.ndarray:
+        return self.points.is_category
+
+    def values_of(self, features: np.ndarray) -> np.ndarray:
+        """From fitted rows' features back to their scaled numbers and their categories' codes.
+
+        A gap comes back as NaN, and so may a rare category.
+        """
+        return self.points.values_of(features)
 
     def read(self, X: Any, first_row: int) -> Array:
         values = _values(self.columns, X, first_row)

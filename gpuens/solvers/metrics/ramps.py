@@ -24,6 +24,8 @@ _ALL_PIECES, _PIECES = 80, (4, 32)
 _MOST_LEVELS, _FEWEST_ROWS = 100, 2
 # A gap is filled from the row's other columns through this many principal axes.
 _FILLING_AXES = 10
+# float32 features give back their values at least this closely.
+_ROUNDING = 1e-5
 
 
 @stored_as("gower ramps")
@@ -110,6 +112,22 @@ class Ramps:
 
     def given_squares(self, squares: np.ndarray) -> np.ndarray:
         return squares
+
+    def values_of(self, features: np.ndarray) -> np.ndarray:
+        """A gap shows in that no true value has the blend of features that it was filled with."""
+        n_ramps, n_columns = len(self.lengths), len(self.is_category)
+        values = np.full((len(features), n_columns), np.nan)
+        for column in np.flatnonzero(~self.is_category):
+            own = np.flatnonzero(self.sources == column)
+            climbed = features[:, own] * np.sqrt(self.lengths[own] * n_columns)
+            numbers = climbed.sum(axis=1)
+            expected = (numbers[:, None] - self.starts[own]).clip(0, self.lengths[own])
+            is_true = (np.abs(climbed - expected) < _ROUNDING).all(axis=1)
+            values[is_true, column] = numbers[is_true]
+        levels = features[:, n_ramps:-1] * (2 * n_columns) ** 0.5
+        rows, own = np.nonzero(np.abs(levels - 1) < _ROUNDING)
+        values[rows, self.sources[n_ramps + own]] = self.starts[n_ramps + own]
+        return values
 
     def _with_gaps_filled(self, features: Array, is_missing: Array) -> Array:
         """Gower lets the columns that a row has speak for those that it lacks, and so does this."""
