@@ -18,6 +18,7 @@ from gpuens.cli.tables import Samples, Source, read_samples
 _DOMINANT_SHARE = 0.9
 # Enough rows to know a share of the variance to a few percent.
 _SURVEYED_ROWS = 10_000
+_OTHER_FORMATS = {".xls", ".ods", ".h5", ".rds", ".npz", ".mtx", ".zip", ".loom", ".feather"}
 _UNSUITED_FLAGS = {
     "gower": ("scale", "top_variable"),
     "precomputed": ("scale", "top_variable", "missing"),
@@ -25,6 +26,11 @@ _UNSUITED_FLAGS = {
 
 
 def source_of(options: Namespace, **facts: Any) -> Source:
+    if (suffix := options.file.suffix.lower()) in _OTHER_FORMATS:
+        raise ValueError(f"Cannot read {suffix} files. Save the table as CSV or Parquet.")
+    for name, suited in ("sheet", ".xlsx"), ("matrix", ".h5ad"):
+        if getattr(options, name) and suffix != suited:
+            raise ValueError(f"--{name} is for {suited} files, and {options.file} is not one.")
     names = {field.name for field in fields(Source)}
     return Source(**{name: value for name, value in vars(options).items() if name in names} | facts)
 
@@ -78,8 +84,6 @@ def prepare_again(
     samples: Samples, preparation: Preparation, missing: Any, report: Report
 ) -> tuple[Any, np.ndarray]:
     """New samples, as `Preparation.apply` returns them."""
-    if missing == "impute" and preparation.fills is None:
-        raise ValueError("This model holds no values to impute with. Use --missing drop.")
     preparation = replace(preparation, missing=missing or preparation.missing)
     try:
         positions = preparation.locate(samples.names, samples.values.shape[1])
@@ -93,7 +97,18 @@ def prepare_again(
         report.say(f"Left out {counted(spare, 'feature')} that the model does not use.")
     _refuse_infinity(samples)
     values = take_columns(samples.values, positions)
-    _tell_of_gaps(samples, positions, gaps_in(values), preparation.missing, report)
+    gaps = gaps_in(values)
+    if (
+        gaps is not None
+        and preparation.fills is None
+        and preparation.missing not in ("keep", "drop")
+    ):
+        place = samples.place(*_first(gaps, positions))
+        raise ValueError(
+            f"{place}: the value is missing, and this model holds none to impute with. Add "
+            f"--missing drop to leave such samples out."
+        )
+    _tell_of_gaps(samples, positions, gaps, preparation.missing, report)
     return preparation.apply(values)
 
 
@@ -137,9 +152,8 @@ def _tell_of_gaps(
     in_row = gaps.any(axis=1)
     amount = f"{counted(gaps.sum(), 'missing value')} in {counted(in_row.sum(), 'sample')}"
     if missing == "refuse":
-        row = int(in_row.argmax())
         raise ValueError(
-            f"{samples.place(row, positions[gaps[row].argmax()])}: the value is missing. The table "
+            f"{samples.place(*_first(gaps, positions))}: the value is missing. The table "
             f"has {amount} and {_named(samples, positions[gaps.any(axis=0)])}. Add --missing "
             f"impute to fill them in, or --missing drop to leave those samples out"
             + f", or --missing {other_way} for those features" * bool(other_way)
@@ -162,7 +176,7 @@ def _refuse_infinity(samples: Samples) -> None:
     else:
         return  # The estimator checks a sparse matrix.
     if values.any():
-        place = samples.place(*map(int, np.unravel_index(values.argmax(), values.shape)))
+        place = samples.place(*_first(values, np.arange(values.shape[1])))
         raise ValueError(f"{place}: the value is infinite. Mend it, or write NA if it is missing.")
 
 
@@ -170,11 +184,8 @@ def _check_square(samples: Samples) -> None:
     n, width = samples.values.shape
     if n != width:
         raise ValueError(f"--metric precomputed needs a square table, not {n:,} by {width:,}.")
-    if (
-        samples.names
-        and samples.ids != samples.names
-        and set(samples.ids or ()) == set(samples.names)
-    ):
+    rows, columns = samples.ids or [], samples.names or []
+    if rows != columns and set(rows) == set(columns):
         raise ValueError("The columns are not in the order of the rows. Sort both alike.")
 
 
@@ -182,10 +193,16 @@ def _warn_of_dominance(samples: Samples, positions: np.ndarray, X: Any) -> None:
     found = variances(X[:: 1 + X.shape[0] // _SURVEYED_ROWS])
     if np.count_nonzero(found) > 1 and (share := found.max() / found.sum()) > _DOMINANT_SHARE:
         warnings.warn(
-            f"Feature {_name(samples, positions[found.argmax()])} carries {share:.1%} of the "
-            f"variance, so the others hardly count. If their units differ, add --scale.",
+            f"Feature {_name(samples, positions[found.argmax()])} carries {int(100 * share)}% of "
+            f"the variance, so the others hardly count. If their units differ, add --scale.",
             stacklevel=1,
         )
+
+
+def _first(mask: np.ndarray, positions: np.ndarray) -> tuple[int, int]:
+    """The sample and the feature of the first masked value."""
+    row = int(mask.any(axis=1).argmax())
+    return row, positions[mask[row].argmax()]
 
 
 def _named(samples: Samples, positions: np.ndarray) -> str:

@@ -53,7 +53,7 @@ class Preparation:
         if scipy.sparse.issparse(values):
             return self
         if isinstance(values, np.ndarray):
-            return replace(self, fills=[float(np.nanmedian(column)) for column in values.T])
+            return replace(self, fills=np.nanmedian(values, axis=0).tolist())
         pairs = zip(values.items(), self.is_category, strict=True)
         fills = [c.mode()[0] if is_text else float(c.median()) for (_, c), is_text in pairs]
         return replace(self, fills=fills)

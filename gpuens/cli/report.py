@@ -1,5 +1,6 @@
 """What the commands tell the user, and the files that they write."""
 
+import re
 import sys
 import warnings
 from argparse import Namespace
@@ -16,6 +17,8 @@ from gpuens.cli.destinations import check_destinations, write_all
 from gpuens.cli.messages import counted, listed, tell
 from gpuens.cli.tables import Samples
 from gpuens.progress import verbosity
+
+_GENES = re.compile(r"(gene|probe|symbol|id_ref).*|ENS[A-Z]*G\d+.*", re.IGNORECASE)
 
 
 @dataclass
@@ -62,7 +65,10 @@ class Report:
         """Say what was read, with a word for what a column is, and check it against -k."""
         n, width = samples.values.shape
         shape = f"{counted(n, 'sample')}, {counted(width, column)}"
-        self.say(f"Read {'; '.join([shape, *samples.notes])}.")
+        notes = [shape, *samples.notes]
+        if samples.ids and _GENES.fullmatch(samples.id_column or samples.ids[0]):
+            notes.append("the rows look like genes: to cluster the columns, add --transpose")
+        self.say(f"Read {'; '.join(notes)}.")
         if samples.ids and len(set(samples.ids)) < len(samples.ids):
             name, count = Counter(samples.ids).most_common(1)[0]
             message = f"Some ids repeat, such as {name!r} ({count:,} times). Every sample is kept."

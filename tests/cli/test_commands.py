@@ -151,6 +151,7 @@ def test_id_styles():
         ("predict labels.csv data.csv -o labels.csv", "is also the model"),
         ("cluster data.csv --metric gower --scale", "--scale does not go with --metric gower"),
         ("cluster data.csv --category x", "needs --metric gower"),
+        ("cluster data.csv --matrix X_pca", "--matrix is for .h5ad files"),
         ("choose-k data.csv --at 4", "Add -o"),
         ("choose-k data.csv -k 2-3 --at 4 -o out.csv", "not among the values of -k"),
         ("cluster data.csv -o .", "is a folder"),
@@ -179,7 +180,6 @@ def test_bad_arguments_are_refused_before_reading(run, line, message):
 )
 def test_a_failure_takes_one_line_and_spares_the_output(run, line, message):
     Path("out.csv").write_text("precious")
-    Path("book.ods").touch()
     status, out, err = run(f"{line} -q -o out.csv")
     assert (status, out, Path("out.csv").read_text()) == (1, "", "precious")
     assert re.fullmatch(f"gpuens: error: .*{message}.*\n", err)

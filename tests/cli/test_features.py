@@ -101,7 +101,7 @@ def test_the_most_variable_features(table, fitted):
 def test_a_feature_with_nearly_all_the_variance_is_named(table):
     assert table(f"cluster data.csv {QUICK} -q")[1] == ""
     FRAME.assign(c=FRAME["c"] * 1000).to_csv("data.csv")
-    assert re.search("'c' carries 100.0%.*--scale", table(f"cluster data.csv {QUICK} -q")[1])
+    assert re.search("'c' carries 99%.*--scale", table(f"cluster data.csv {QUICK} -q")[1])
     assert table(f"cluster data.csv {QUICK} -q --scale")[1] == ""
 
 
@@ -223,8 +223,8 @@ def test_the_flag_has_every_metric_of_the_library():
 
 @pytest.mark.parametrize("metric", ["cosine", "correlation", "spearman"])
 def test_a_metric_gives_what_the_library_gives(table, metric):
-    found, _ = table(f"cluster data.csv {QUICK} -k 6 --metric {metric} --save model.gpuens")
-    model = gpuens.ConsensusClustering(6, n_members=8, base="kmeans", metric=metric, random_state=0)
+    found, _ = table(f"cluster data.csv {QUICK} -k 4 --metric {metric} --save model.gpuens")
+    model = gpuens.ConsensusClustering(4, n_members=8, base="kmeans", metric=metric, random_state=0)
     assert found["cluster"].tolist() == model.fit_predict(X).tolist()
     assert table("predict model.gpuens data.csv")[0]["cluster"].equals(found["cluster"])
 

@@ -7,6 +7,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from gpuens.cli.arguments import build_parser
 from gpuens.cli.features import source_of
@@ -69,6 +71,9 @@ SAME = {
     "rows end in a comma": (lines(HEADER, *(f"{row}," for row in ROWS)), IDS),
     "all quoted": (FRAME.to_csv(quoting=1), IDS),
     "spaces": (CLEAN.replace(",", " , "), IDS),
+    "spaces before quotes": (lines(*map(" {}".format, FRAME.to_csv(quoting=1).split())), IDS),
+    "spaces between quoted decimal commas": (FRAME.to_csv(quoting=1, sep=" ", decimal=","), IDS),
+    "header ends in commas": (lines(f"{HEADER},,", *ROWS), IDS),
     "Excel's hint": ("sep=;\n" + FRAME.to_csv(sep=";"), IDS),
     "comments": ('# made by "a tool", v2\n#\n#' + CLEAN, IDS),
     "minus sign": (CLEAN.replace(",-", ",−"), IDS),
@@ -282,11 +287,14 @@ def test_useless_input_is_refused(content, flags, message):
         read(content, flags)
 
 
-def test_transposing_takes_the_ids_from_the_header():
+def test_transposing_takes_the_ids_from_the_header(run):
     content = FRAME.T.to_csv(index_label="gene", sep="\t")
     samples = read(content, "--transpose")
     assert (samples.ids, samples.values.tolist()) == (IDS, VALUES.tolist())
-    assert "--transpose" in read(content).notes[-1]
+    assert (
+        "look like genes: to cluster the columns, add --transpose"
+        in run("cluster table.csv -k 1").err
+    )
 
 
 def test_gzip():
@@ -460,3 +468,37 @@ def test_labels_that_differ_only_in_how_they_are_stored_are_one():
         [0, 0, 1, 1, 1],
         [2, 2, 3, 3, 3],
     ]
+
+
+@pytest.mark.parametrize(
+    ("cell", "flags"),
+    [
+        ("−1.234,5", "--thousands ."),
+        ("-1\u202f234,5", "--thousands ' '"),
+        ("-1,234.5", "--thousands ,"),
+        ("-1'234.5", '--thousands "\'"'),
+    ],
+)
+def test_grouped_digits_beside_missing_values(cell, flags):
+    samples = read(lines("id;a;b", f"p;{cell};", "q;.;", "r; 7 ;"), flags)
+    np.testing.assert_array_equal(samples.values[:, 0], [-1234.5, np.nan, 7])
+
+
+@settings(max_examples=60, derandomize=True, deadline=None)
+@given(
+    ids=st.lists(st.from_regex(r'[a#"][a1 ,;|"\n]{0,4}é', fullmatch=True), min_size=3, unique=True),
+    separator=st.sampled_from(",;\t|"),
+    decimal=st.sampled_from(".,"),
+    quoting=st.sampled_from([0, 1, 2]),
+    end=st.sampled_from(["\n", "\r\n"]),
+    gap=st.sampled_from(["", "NA"]),
+)
+def test_what_pandas_writes_is_read_back_exactly(ids, separator, decimal, quoting, end, gap):
+    values = np.random.default_rng(len(ids)).normal(size=(len(ids), 3))
+    values[1, 1] = np.nan
+    content = pd.DataFrame(values, pd.Index(ids, name="id"), list("abc")).to_csv(
+        sep=separator, decimal=decimal, quoting=quoting, lineterminator=end, na_rep=gap
+    )
+    samples = read(content, f"--sep '{separator}'")
+    assert samples.ids == ids
+    np.testing.assert_array_equal(samples.values, values)

@@ -4,10 +4,10 @@
 `values` converts the rest. What could be read in two ways raises a ValueError that names a flag.
 """
 
-import re
 import sys
 import warnings
 import zlib
+from dataclasses import replace
 from zipfile import BadZipFile
 
 from gpuens.cli.tables import binary, text
@@ -16,10 +16,8 @@ from gpuens.cli.tables.header import lay_out
 from gpuens.cli.tables.source import Samples, Source, Table, numbered
 from gpuens.cli.tables.values import read_features, read_labels, refuse_totals
 
-_OTHER_FORMATS = {".xls", ".ods", ".h5", ".rds", ".npz", ".mtx", ".zip", ".loom", ".feather"}
 # The libraries raise these on a file that is damaged, or is not what its name says.
 _SIGNS_OF_DAMAGE = (ValueError, EOFError, KeyError, SyntaxError, OSError, BadZipFile, zlib.error)
-_GENES = re.compile(r"(gene|probe|symbol|id_ref).*|ENS[A-Z]*G\d+.*", re.IGNORECASE)
 
 
 def read_samples(source: Source) -> Samples:
@@ -27,12 +25,10 @@ def read_samples(source: Source) -> Samples:
     piped, suffix = str(source.file) == "-", source.file.suffix.lower()
     with open(sys.stdin.fileno() if piped else source.file, "rb") as file:
         try:
-            if suffix in _OTHER_FORMATS:
-                raise ValueError(f"Cannot read {suffix} files. Save the table as CSV or Parquet.")
             if suffix in binary.READERS:
                 return _interpret(binary.READERS[suffix](file, source), source)
             if suffix == ".xlsx":
-                data = binary.sheet_as_csv(file, source.sheet)
+                data, source = binary.sheet_as_csv(file, source.sheet), replace(source, sep=",")
             else:
                 data = text.decode(file, source.encoding, is_packed=suffix == ".gz")
             data, source = text.unwrap(data, source)
@@ -61,8 +57,6 @@ def _interpret(table: Table, source: Source) -> Samples:
         header = [column.name or "" for column in data] if is_named else None
         names = ids and numbered(ids)
         return Samples(values.T, names, header, table.notes, lambda i, j: data[i].place(j))
-    id_name = naming.name if naming else None
     names = [column.key for column in data] if is_named else None
-    if ids and source.transpose is None and _GENES.fullmatch(id_name or ids[0]):
-        table.notes.append("the rows look like genes: to cluster the columns, add --transpose")
+    id_name = naming.name if naming else None
     return Samples(values, names, ids, table.notes, lambda i, j: data[j].place(i), id_name)

@@ -46,7 +46,7 @@ def _read_h5ad(file: Any, source: Source) -> Table:
         columns = [Column(at, None, Cells([])) for at in range(values.shape[1])]
         if not parts[key].name.startswith("/obs"):
             named(columns, read(store["var"]).index.astype(str))
-    return Table(columns, ids, values)
+    return Table(columns, ids, values, [f"matrix {key}"])
 
 
 def sheet_as_csv(file: Any, name: str | None) -> bytes:

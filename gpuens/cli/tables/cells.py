@@ -40,14 +40,10 @@ class Cells:
     """Some cells of one row or column."""
 
     def __init__(self, cells: Sequence[str]) -> None:
-        self.cells = cells
+        self.cells, self.distinct = cells, set(cells)
 
     def __len__(self) -> int:
         return len(self.cells)
-
-    @cached_property
-    def distinct(self) -> set[str]:
-        return set(self.cells)
 
     @cached_property
     def are_text(self) -> bool:
@@ -68,10 +64,6 @@ class Cells:
     def mostly_differ(self) -> bool:
         """Real ids repeat now and then, as gene symbols do."""
         return len(self.distinct) >= 0.9 * len(self)
-
-    @property
-    def are_equally_long(self) -> bool:
-        return len(set(map(len, self.cells))) == 1
 
     @property
     def rise(self) -> bool:

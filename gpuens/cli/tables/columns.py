@@ -12,8 +12,7 @@ from gpuens.cli.tables.source import Column, Source, Table
 _PADDED = re.compile(r"0\d+")
 _MEASUREMENT = re.compile(r"-?\d+[.,]\d+\s?[^\d\s]*")
 # With fewer rows than this, measurements often count up or all differ by chance.
-_TELLING_COUNT = 5
-_TELLING_DISTINCT = 100
+_TELLING_COUNT, _TELLING_DISTINCT = 5, 100
 
 
 def assign_roles(table: Table, source: Source) -> tuple[Column | None, list[Column]]:
@@ -114,6 +113,7 @@ def _refuse_suspects(
     columns: list[Column], likely: list[Column], ids: Column | None, source: Source
 ) -> None:
     whole = [each for each in columns if each.top.mostly_differ and each.top.whole_numbers]
+    few_are_whole = len(whole) <= (len(columns) + 1) // 2
     unnamed_rows = ids is None or _is_row_counter(ids)
     for column in columns:
         top, leads = column.top, column is columns[0]
@@ -126,7 +126,7 @@ def _refuse_suspects(
         elif top.count_up and (leads or len(top) >= 2 * _TELLING_COUNT):
             reason = "counts the rows"
         elif unnamed_rows and (
-            (leads and (top.rise or top.are_equally_long or len(whole) <= (len(columns) + 1) // 2))
+            (leads and (top.rise or len({*map(len, top.cells)}) == 1 or few_are_whole))
             or (len(whole) == 1 and len(top) >= _TELLING_DISTINCT)
         ):
             reason = "has another whole number in each row, as ids do"

@@ -123,7 +123,8 @@ def _is_header(first: list[str], rows: list[list[str]]) -> bool | None:
 
 
 def _holds_ids(column: Cells) -> bool:
-    return column.mostly_differ and column.are_text
+    # The first test spares a wide table a look at every cell.
+    return any(map(is_text, column.cells[:2])) and column.mostly_differ and column.are_text
 
 
 def _lacks_fractions(row: Cells) -> bool:

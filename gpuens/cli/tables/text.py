@@ -70,12 +70,11 @@ def unwrap(data: bytes, source: Source) -> tuple[bytes, Source]:
 
 def parse(data: bytes, source: Source) -> tuple[pa.Table, np.ndarray, str]:
     """The cells, all as text; the line of each row; and the separator."""
-    top = _top(data, comment="#") or _top(data, comment="\n")
-    if not top:
+    if not (top := _top(data, comment="#") or _top(data, comment="")):
         raise ValueError("The file is empty.")
-    separator = source.sep or ("," if source.file.suffix.lower() == ".xlsx" else _separator(top))
+    separator = source.sep or _separator(top)
     is_aligned = separator == " " and any(map(data.__contains__, (b"  ", b"\n ", b" \n")))
-    if is_aligned or any(f'{separator} "' in text for text in top):
+    if is_aligned or any(f'{separator} "' in text or text[0] == " " for text in top):
         # Arrow takes each space for a separator, and a quote after a space for part of the cell.
         edge = re.escape(f"\n{separator}")
         spaces = rf'(?m)(?<![^{edge} ])((?:"[^"]*")+)|(?<![^{edge}]) +| +$'
@@ -97,6 +96,7 @@ def parse(data: bytes, source: Source) -> tuple[pa.Table, np.ndarray, str]:
             invalid_row_handler=lambda _: "skip",  # `_number_rows` then says what was wrong.
         ),
         ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+        pa.system_memory_pool(),  # Arrow's own is slower to start, and holds on to what is freed.
     )
     return cells, _number_rows(data, line, separator, *cells.shape), separator
 
@@ -158,9 +158,9 @@ def _number_rows(data: bytes, line: int, separator: str, n_rows: int, width: int
 
 
 def _split(text: str, separator: str) -> list[str]:
-    text = text.strip(" \n") if separator == " " else text
+    options: Any = {"delimiter": separator, "skipinitialspace": True, "strict": True}
     try:
-        return next(csv.reader([text], delimiter=separator, skipinitialspace=True))
+        return next(csv.reader([text.strip(" \n")], **options))
     except csv.Error:
         return []
 

@@ -70,12 +70,13 @@ def _tidied(cell: str) -> str:
 
 def _decimal_mark(columns: list[Column], usual: str) -> str:
     other = "." if usual == "," else ","
-    tops = ((each, row, cell) for each in columns for row, cell in enumerate(each.top.cells))
+    holders = (each for each in columns if other in "".join(each.top.cells))
+    tops = ((each, row, cell) for each in holders for row, cell in enumerate(each.top.cells))
     marked = [place for place in tops if other in place[2] and _MARKED.fullmatch(place[2])]
     usual_ones = (cell for each in columns for cell in each.top.cells if usual in cell)
     if not marked or len(marked) <= len([*filter(_MARKED.fullmatch, usual_ones)]):
         return usual
-    if all(_GROUPED.fullmatch(cell) for *_, cell in marked):
+    if all(re.fullmatch(rf"[-+−]?[1-9]\d?\d?(\{other}\d{{3}})+", cell) for *_, cell in marked):
         column, row, cell = marked[0]
         raise ValueError(
             f"{column.place(row)}: the {other!r} in {cell!r} could mark decimals or thousands. "
@@ -86,30 +87,31 @@ def _decimal_mark(columns: list[Column], usual: str) -> str:
 
 def _numbers(column: Column, decimal: str, source: Source) -> Any:
     """None if the column holds text."""
-    if column.cells.type == pa.float32():
-        return column.cells.to_numpy()
-    if column.cells.type != pa.string() or decimal == ".":
-        with suppress(pa.ArrowException):
-            return column.cells.cast(pa.float64(), safe=False).to_numpy()
-    cells = column.text()
-    cells = written = pc.if_else(pc.is_in(cells, pa.array(MISSING)), None, cells)
+    if (cells := column.cells).type == pa.float32():
+        return cells.to_numpy()
+    if cells.type == pa.string() and decimal == ",":
+        cells = pa.chunked_array([_with_marks_swapped(chunk) for chunk in cells.chunks])
+    # Each step takes about as long as the conversion, so a column gets only those that it needs.
+    with suppress(pa.ArrowException):
+        return cells.cast(pa.float64(), safe=False).to_numpy()
+    with suppress(pa.ArrowException):
+        return _present(cells).cast(pa.float64()).to_numpy()
+    cells = _present(pc.utf8_trim_whitespace(cells.cast(pa.string())))
     if {cell.lower() for cell in column.top.distinct - MISSING} <= {"true", "false"}:
         with suppress(pa.ArrowInvalid):
             return cells.cast(pa.bool_()).cast(pa.float64()).to_numpy()
     if column.key not in source.wanted and column.top.are_text:
         return None
-    if not pc.all(pc.string_is_ascii(cells)).as_py():
-        cells = pc.replace_substring(pc.replace_substring_regex(cells, r"\pZ", " "), "−", "-")
-    if thousands := source.thousands:
-        grouped = pc.match_substring_regex(cells, rf"^[-+]?\d+([{thousands}]\d{{3}})+([.,]\d*)?$")
-        cells = pc.if_else(grouped, pc.replace_substring(cells, thousands, ""), cells)
-    if decimal == ",":
-        cells = pc.replace_substring(pc.replace_substring(cells, ".", "?"), ",", ".")
+    cells = pc.replace_substring(cells, "−", "-")
+    if source.thousands:
+        mark = {" ": r"\pZ", ".": ","}.get(source.thousands, source.thousands)
+        grouped = pc.match_substring_regex(cells, rf"^[-+]?\d+({mark}\d{{3}})+(\.\d*)?$")
+        cells = pc.if_else(grouped, pc.replace_substring_regex(cells, mark, ""), cells)
     with suppress(pa.ArrowInvalid):
         return cells.cast(pa.float64()).to_numpy()
     is_plain = pc.match_substring_regex(cells, r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$")
     row = pc.index(is_plain, False).as_py()
-    cell, flag = written[row].as_py(), "--category" if source.holds == "mixed" else "--drop"
+    cell, flag = column.text()[row].as_py(), "--category" if source.holds == "mixed" else "--drop"
     advice = f"Mend it, or add {flag} {column.argument}."
     if found := _GROUPED.fullmatch(cell):
         advice = f'If its digits are grouped, add --thousands "{found[1].strip() or " "}".'
@@ -118,11 +120,22 @@ def _numbers(column: Column, decimal: str, source: Source) -> Any:
     raise ValueError(f"{column.place(row)}: {cell[:40]!r} is not a finite number. {advice}")
 
 
+def _present(cells: Any) -> Any:
+    """Null where a value is missing. A lone point is that, and may have become a comma."""
+    return pc.if_else(pc.is_in(cells, pa.array([*MISSING, ","])), None, cells)
+
+
+def _with_marks_swapped(cells: Any) -> Any:
+    """Points for commas and commas for points, in all the cells' bytes at once."""
+    *layout, text = cells.buffers()
+    text = pa.py_buffer(text.to_pybytes().translate(bytes.maketrans(b",.", b".,")))
+    return pa.Array.from_buffers(cells.type, len(cells), [*layout, text], offset=cells.offset)
+
+
 def read_labels(table: Table, columns: list[Column], source: Source, has_ids: bool) -> np.ndarray:
     """As small integers, -1 for none. 2, 2.0 and 2e0 are one label."""
     codes: dict[Any, int] = {None: -1}
-    n = len(columns[0].cells)
-    result, wrong = np.empty((len(columns), n), np.int32), []
+    result, wrong = np.empty((len(columns), n := len(columns[0].cells)), np.int32), []
     limit = n if source.keep or source.transpose else max(4, 2 * n**0.5)
     for at, column in enumerate(columns):
         if any(map(_is_fraction, map(_label, column.top.distinct))):
@@ -157,7 +170,7 @@ def read_labels(table: Table, columns: list[Column], source: Source, has_ids: bo
 
 
 def _label(cell: str) -> str | Decimal | None:
-    if not _NUMBER.match(written := cell.replace("−", "-")):
+    if not _NUMBER.match(written := re.sub("[−－]", "-", cell)):
         return None if cell in MISSING else cell
     number = Decimal(written.replace(",", "."))
     return None if number < 0 and not _is_fraction(number) else number
