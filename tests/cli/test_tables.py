@@ -400,6 +400,17 @@ def test_an_unusual_decimal_mark_that_first_shows_far_down(separator, cell):
     assert read(content, f"--decimal {cell[1]}").values[-1].tolist() == [1.5, 2]
 
 
+def test_a_stray_quote_is_found_in_a_file_of_many_blocks():
+    with pytest.raises(ValueError, match="Line 1502 has a stray quote"):
+        read(lines(HEADER, *LONG, '"s7,1.5,2,3', *LONG * 150))
+
+
+def test_text_that_runs_over_several_lines_in_every_row():
+    notes = [f"Seen on day {day % 2},\nagain later;\nand well" for day in range(6)]
+    samples = read(FRAME.assign(**{"notes\nby doctor": notes}).to_csv(), "--drop-text")
+    assert (samples.ids, samples.values.tolist()) == (IDS, VALUES.tolist())
+
+
 def test_a_value_far_down_in_a_margin_is_not_lost():
     with pytest.raises(ValueError, match="Line 1 lacks some names"):
         read(lines("id,a,b,", *map("s{},1,2,".format, range(1500)), "s,1,2,5"))
@@ -499,6 +510,6 @@ def test_what_pandas_writes_is_read_back_exactly(ids, separator, decimal, quotin
     content = pd.DataFrame(values, pd.Index(ids, name="id"), list("abc")).to_csv(
         sep=separator, decimal=decimal, quoting=quoting, lineterminator=end, na_rep=gap
     )
-    samples = read(content, f"--sep '{separator}'")
+    samples = read(content)
     assert samples.ids == ids
     np.testing.assert_array_equal(samples.values, values)

@@ -72,9 +72,7 @@ def matching(columns: list[Column], flag: str, wanted: Iterable[str]) -> set[Col
 
 def _is_row_counter(column: Column) -> bool:
     """Also the counter of a table that was then filtered or sorted."""
-    if names_an_index(column.name):
-        return column.top.whole_numbers is not None
-    return column.top.count_up
+    return bool(column.top.whole_numbers) if names_an_index(column.name) else column.top.count_up
 
 
 def _is_id(column: Column, first: Column) -> bool:

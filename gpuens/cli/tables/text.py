@@ -21,6 +21,8 @@ from gpuens.cli.tables.cells import Cells, is_text
 from gpuens.cli.tables.source import Source
 
 _SNIFFED_LINES = 50
+# A line, or several if a quote opens a cell that goes on over them.
+_ROW = re.compile(rb'(?:[^\n"]+|(?<![^\n\t,;| "])"[^"]*"|")+')
 _EXCEL_HINT = re.compile(rb'(\s*)"?sep=([ -~\t])"? *(?=\n)')
 _DECIMAL_COMMA = re.compile(r"-?\d+,\d+\s*")
 _GCT = re.compile(rb"#1\.[23]\t*\n(\d+)\s+(\d+)(?:\t\d+\t(\d+))?\s*\n(.*)\n")
@@ -81,23 +83,20 @@ def parse(data: bytes, source: Source) -> tuple[pa.Table, np.ndarray, str]:
         data = re.sub(spaces.encode(), rb"\1", data)
     rows = [_split(text, separator) for text in top]
     width = mode(map(len, rows[::-1])) or 1
-    below = [row for row in rows[1:] if len(row) == width]
-    data, line = _from_first_row(data, separator, width, below, source.header)
+    data, line = _from_first_row(data, separator, width, rows[1:], source.header)
     names = [str(at) for at in range(width)]
     # Arrow pays for each column in each block, so it gets a thousand rows at a time, or more.
     block_size = min(max(1000 * max(map(len, top)), 1 << 20), 1 << 30)
-    cells = read_csv(
-        pa.py_buffer(data),
-        ReadOptions(column_names=names, block_size=block_size, use_threads=False),
-        ParseOptions(
-            delimiter=separator,
-            newlines_in_values=b'"' in data,
-            ignore_empty_lines=width > 1,
-            invalid_row_handler=lambda _: "skip",  # `_number_rows` then says what was wrong.
-        ),
-        ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
-        pa.system_memory_pool(),  # Arrow's own is slower to start, and holds on to what is freed.
-    )
+    reading = ReadOptions(column_names=names, block_size=block_size, use_threads=False)
+    parsing = ParseOptions(delimiter=separator, invalid_row_handler=lambda _: "skip")
+    parsing.newlines_in_values, parsing.ignore_empty_lines = b'"' in data, width > 1
+    as_text = ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False)
+    try:
+        # Arrow's own pool of memory is slower to start, and holds on to what is freed.
+        cells = read_csv(pa.py_buffer(data), reading, parsing, as_text, pa.system_memory_pool())
+    except pa.ArrowInvalid:
+        _number_rows(data, line, separator, -1, width)  # It names the line at fault.
+        raise
     return cells, _number_rows(data, line, separator, *cells.shape), separator
 
 
@@ -107,7 +106,7 @@ def _emptied(data: bytes, n_lines: int) -> bytes:
 
 
 def _top(data: bytes, comment: str) -> list[str]:
-    filled = (text.decode() for text in io.BytesIO(data) if not text.isspace())
+    filled = (row[0].decode() for row in _ROW.finditer(data) if not row[0].isspace())
     return [*islice(dropwhile(lambda text: text[0] == comment, filled), _SNIFFED_LINES)]
 
 
@@ -125,16 +124,16 @@ def _from_first_row(
     line, data, excess = data.count(b"\n", 0, start) + 1, data[start:], len(first) - width
     if excess > 0 and not any(first[width:]):
         return data.replace(text, text.rstrip(b"\n").removesuffix(gap * excess) + b"\n", 1), line
-    if excess == -1 and not any(row[-1] for row in below):
+    if excess == -1 and not any(any(row[-1:]) for row in below):
         return data.replace(b"\n", gap + b"\n", 1), line
-    if excess == -1 and header is None and Cells([row[0] for row in below]).all_differ:
+    if excess == -1 and header is None and Cells([r[0] for r in below if r]).all_differ:
         header = all(map(is_text, first[1:] or first)) or (width > 3 and Cells(first).count_up)
     # R's header has no cell over the ids.
     return b'""' + gap + data if header and excess == -1 else data, line
 
 
 def _number_rows(data: bytes, line: int, separator: str, n_rows: int, width: int) -> np.ndarray:
-    """Each row's line. If some line is not a row, find out whether it should have been."""
+    """Each row's line. If Arrow skipped or joined some lines, find out whether that was right."""
     ends = np.flatnonzero(np.frombuffer(data, np.uint8)[:-1] == ord("\n"))
     lengths = np.diff(ends, prepend=-1, append=len(data) - 1)
     if len(lines := line + np.flatnonzero((lengths > 1) | (width == 1))) == n_rows:
