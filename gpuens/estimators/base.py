@@ -35,6 +35,7 @@ class Clusterer(Stored, ClusterMixin, BaseEstimator):
         """Record the columns and the labels. ``data`` is X as it was checked."""
         # Only X itself has the names of its columns, or its width before a projection.
         as_given = hasattr(X, "shape") or hasattr(X, "__array__") or isinstance(X, list | tuple)
+        as_given = as_given and not (is_dask(X) and np.isnan(X.shape[1]))
         validate_data(self, X if as_given else data, skip_check_array=True)
         self.labels_, self.n_clusters_ = labels, n_clusters
         self._sample_names = row_names(X)

@@ -31,7 +31,7 @@ from gpuens.inputs.arguments import (
 )
 from gpuens.inputs.chunked import Chunked
 from gpuens.inputs.names import row_names
-from gpuens.inputs.weights import rows_of_copies
+from gpuens.inputs.weights import rows_of_copies, thinned
 from gpuens.solvers.space import METRICS, Metric
 
 # This share of a weighted sample may go to rows that are too light to be drawn.
@@ -147,13 +147,16 @@ def fit_ensemble(
     )
     if data.counts is not None and options["n_clusters"] is not None:
         check_n_clusters(options["n_clusters"], int(np.count_nonzero(data.counts)))
+    counts = data.counts
+    if counts is not None and data.population is None:
+        data = replace(data, counts=thinned(counts, data.shape[1]))
     shape = data.n_copies, data.shape[1]
     plan = draw_plan(shape, rng, n_members, max_fit_samples=max_fit_samples, **options)
     plan = replace(plan, column_of=data.space.column_of)
     if data.population is not None:
         fitted = _fit_on_a_sample(data, data.population, base, plan, rng)
-    elif data.counts is not None:
-        fitted = _fit_on_copies(data, data.counts, base, plan, rng)
+    elif counts is not None:
+        fitted = _fit_on_copies(data, counts, base, plan, rng)
     else:
         fitted = fit_members(data, base, plan, rng)
     fitted.ensemble.sample_names = row_names(X)
@@ -204,15 +207,18 @@ def _fit_on_a_sample(
 def _fit_on_copies(
     data: Data, counts: np.ndarray, base: Any, plan: Plan, rng: np.random.Generator
 ) -> FittedEnsemble:
-    """Members are fitted on the rows repeated, or on a sample of that, so no base needs weights."""
-    ops, (n, d) = backend.active(), data.shape
+    """Members are fitted on the rows repeated, or on a sample of that, so no base needs weights.
+
+    The data has the counts to repeat by, and the ensemble gets ``counts``.
+    """
+    ops, (n, d), repeats = backend.active(), data.shape, np.asarray(data.counts)
     if plan.fit_rows is None or plan.n_samples <= MOST_ROWS_AS_LANDMARKS:
         what = f"Fitting on all {plan.n_samples:,} copies that sample_weight asks for"
         require_memory(8 * plan.n_samples * d, what, "Set max_fit_samples.")
-        rows = np.repeat(np.arange(n), counts)
+        rows = np.repeat(np.arange(n), repeats)
         copies = replace(data.sample(rows), counts=None)
     else:
-        rows = _with_every_row(rows_of_copies(counts, plan.fit_rows), np.flatnonzero(counts))
+        rows = _with_every_row(rows_of_copies(repeats, plan.fit_rows), np.flatnonzero(counts))
         plan = replace(plan, fit_rows=rows).on_a_sample()[1]
         copies = replace(data.sample(rows), population=data.rows)
     fitted = fit_members(copies, base, plan, rng)
@@ -227,7 +233,9 @@ def _fit_on_copies(
     labels[:, ops.to_device(rows[lasts])] = take_columns(table.labels, ops.to_device(lasts))
     unmasked, mask_of = replace(table, labels=labels), plan.mask_beyond(rows)
     masked = _blanked(unmasked, None if mask_of is None else mask_of(0, n))
-    fitted = _without_empty_clusters(fitted._replace(data=data, unmasked=unmasked), masked, counts)
+    fitted = _without_empty_clusters(
+        fitted._replace(data=replace(data, counts=counts), unmasked=unmasked), masked, counts
+    )
     if counts.all():
         return fitted
     # What learns from these rows must see what the consensus does.

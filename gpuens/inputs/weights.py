@@ -11,6 +11,10 @@ _MOST_COPIES = 2**30
 # Fractions are scaled up until the median row counts as this many. More would resolve them more
 # finely, but let a single outlier pass for a cluster.
 _MEDIAN_COPIES = 4
+# Copies may take this many values, or as many as the second number of copies a row do.
+_MOST_COPIED_VALUES, _FEWEST_THINNED = 2**25, 8
+# Of more copies than this, only a sample is ever held.
+_MOST_HELD_COPIES = 100_000
 
 
 def check_sample_weight(sample_weight: Any, n_samples: int) -> np.ndarray | None:
@@ -51,6 +55,14 @@ def _whole(weights: np.ndarray) -> np.ndarray:
     # Rounding up or down by chance keeps the weight of any group of rows right on average.
     scaled = weights * (_MEDIAN_COPIES / max(float(np.median(positive)), _MEDIAN_COPIES / most))
     return np.floor(scaled + np.random.default_rng(0).random(len(weights)))
+
+
+def thinned(counts: np.ndarray, width: int) -> np.ndarray:
+    """Fewer copies in about the same proportions, if rows this wide would take much memory."""
+    room = max(_MOST_COPIED_VALUES // width, _FEWEST_THINNED * int(np.count_nonzero(counts)))
+    if room >= min(int(counts.sum()), _MOST_HELD_COPIES):
+        return counts
+    return np.ceil(counts * (room / counts.sum())).astype(np.int64)
 
 
 def rows_of_copies(counts: np.ndarray, copies: np.ndarray) -> np.ndarray:

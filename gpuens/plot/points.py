@@ -6,9 +6,10 @@ import numpy as np
 
 from gpuens import backend
 from gpuens.inputs.arguments import check_count
+from gpuens.inputs.features import check_data
 from gpuens.plot import canvas, layout
 from gpuens.plot.sources import Source
-from gpuens.solvers.space import Space
+from gpuens.solvers.space import Metric, Space
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -28,6 +29,7 @@ def scatter(
     k: int | None = None,
     *,
     ax: "Axes | None" = None,
+    metric: Metric | None = None,
     max_samples: int = 20_000,
 ) -> "Axes":
     """The samples, coloured by cluster and paler where the confidence is lower.
@@ -40,12 +42,15 @@ def scatter(
     k : int, optional
         Another number of clusters, for a result of `combine` or `choose_k`.
     ax : matplotlib Axes, optional
+    metric : str, optional
+        Whose distances the PCA keeps. By default the clusterer's own, if X has its columns.
     max_samples : int
         Past this many, a sample is shown, which favours small clusters.
     """
     canvas.require_matplotlib()
     limit = check_count("max_samples", max_samples)
-    source, data = Source(result, k), Space.fit(X)[1]
+    source = Source(result, k)
+    space, data = Space.fit(X, metric or ("euclidean" if _is_flat(X) else source.metric_for(X)))
     n = len(source.labels)
     if len(data) != n:
         raise ValueError(f"X has {len(data):,} rows, but {n:,} samples were clustered.")
@@ -55,7 +60,7 @@ def scatter(
     rare = (np.bincount(source.labels + 1) < _RARE * n)[source.labels[rows] + 1]
     rows = np.concatenate([rows[~rare], rows[rare]])
     labels, confidence = source.labels[rows], source.confidence
-    points, names = _plane(data[backend.active().to_device(rows)], labels, X)
+    points, names = _plane(data[backend.active().to_device(rows)], labels, X, space.metric)
     strengths = np.ones(len(rows)) if confidence is None else confidence[rows]
 
     ax = canvas.axes_for(ax)
@@ -79,11 +84,22 @@ def scatter(
     return ax
 
 
-def _plane(data: Any, labels: np.ndarray, X: Any) -> tuple[np.ndarray, list[str]]:
+def _is_flat(X: Any) -> bool:
+    """Whether X is one or two columns of numbers, which are drawn as they are."""
+    if hasattr(X, "shape") and X.shape[-1] > 2:
+        return False
+    try:
+        return check_data(X).shape[1] <= 2
+    except (ValueError, TypeError):
+        return False
+
+
+def _plane(data: Any, labels: np.ndarray, X: Any, metric: str) -> tuple[np.ndarray, list[str]]:
     """Two coordinates a row, and their names."""
-    if data.shape[1] > 2:
+    if data.shape[1] > 2 or metric != "euclidean":
         points, shares = layout.principal_plane(data)
-        return points, [f"PC {i} ({share:.0%} of variance)" for i, share in enumerate(shares, 1)]
+        of = "variance" if metric == "euclidean" else f"{metric} variance"
+        return points, [f"PC {i} ({share:.0%} of {of})" for i, share in enumerate(shares, 1)]
     points = backend.active().to_host(data).astype(np.float64)
     names = [str(name) for name in getattr(X, "columns", ["Column 0", "Column 1"])]
     if data.shape[1] == 1:

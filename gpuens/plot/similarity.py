@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 _BAR_SHARE = 0.03
 _MAX_TICKS = 30
+_MAX_NAMED_SAMPLES = 100
 
 
 def heatmap(
@@ -26,6 +27,8 @@ def heatmap(
     colorbar: bool = True,
 ) -> "Axes":
     """The co-association matrix, ordered by cluster, with a bar of the clusters on two sides.
+
+    Up to 100 samples are named by the index of the DataFrame that was clustered.
 
     Parameters
     ----------
@@ -55,6 +58,9 @@ def heatmap(
     ax.imshow(bar[:, None], extent=(outer, inner, side, 0), interpolation="nearest")
     ax.set(xlim=(outer, side), ylim=(side, outer), xticks=[], title=source.title)
     ax.set_yticks(*_cluster_ticks(labels, np.bincount(source.labels + 1)), fontsize="small")
+    if (names := source.sample_names) is not None and side <= _MAX_NAMED_SAMPLES:
+        texts, font = [str(name) for name in names[rows]], min(9, 270 / side)
+        ax.set_xticks(np.arange(side) + 0.5, texts, rotation=90, fontsize=font, **canvas.PLAIN)
     ax.set_ylabel("Cluster (size)")
     ax.set_xlabel(f"{n:,} samples" if side == n else f"{len(set(rows)):,} of {n:,} samples")
     return ax
@@ -98,9 +104,9 @@ def agreement(
     canvas.require_matplotlib()
     if isinstance(result, Ensemble | list | tuple) or hasattr(result, "shape"):
         ensemble = Ensemble(result)
-        names = getattr(result, "columns", None) if names is None else names
     else:
         ensemble = Source(result, k).ensemble
+    names = ensemble.member_names if names is None else names
     names = canvas.check_names(names, ensemble.n_members, "member")
     matrix = ensemble.agreement()
     order = layout.similar_together(matrix)

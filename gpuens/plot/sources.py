@@ -8,6 +8,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from gpuens.consensus import Consensus
 from gpuens.ensemble import Ensemble
+from gpuens.solvers.space import METRICS
 from gpuens.stability.result import KChoice
 
 
@@ -15,7 +16,8 @@ class Source:
     """A fitted clusterer, a `Consensus`, or one k of a `KChoice`. Parts are read on demand."""
 
     def __init__(self, result: Any, k: int | None) -> None:
-        self.note = ""
+        self.note, self._metric = "", getattr(result, "metric", "euclidean")
+        self._names = getattr(result, "sample_names", None)
         if isinstance(result, KChoice):
             if k is None and result.best_k == 1:
                 # One cluster would draw a blank; the runner-up shows why it was not enough.
@@ -32,6 +34,7 @@ class Source:
             raise ValueError("k is for results of combine and choose_k; an estimator has only one.")
         else:
             check_is_fitted(result, "labels_")
+            self._names = getattr(result, "sample_names_", None)
         self._result = result
         self.labels = np.asarray(self._part("labels"))
 
@@ -44,6 +47,20 @@ class Source:
     def title(self) -> str:
         count = int(self.labels.max()) + 1
         return f"{count:,} cluster{'' if count == 1 else 's'}{self.note}"
+
+    @property
+    def sample_names(self) -> np.ndarray | None:
+        """The index of the DataFrame that was clustered."""
+        if isinstance(self._result, Consensus) and self._names is None:
+            return self._result.ensemble.sample_names
+        return self._names
+
+    def metric_for(self, X: Any) -> str:
+        """The result's metric if X has the form of its data. An embedding of that is Euclidean."""
+        width = X.shape[-1] if hasattr(X, "shape") else len(X[0])
+        if width != getattr(self._result, "n_features_in_", width):
+            return "euclidean"
+        return self._metric if self._metric in METRICS else "euclidean"
 
     @property
     def confidence(self) -> np.ndarray | None:

@@ -4,6 +4,7 @@ from numbers import Integral, Real
 from typing import Any, Literal, get_args
 
 import numpy as np
+import scipy.sparse
 
 from gpuens.ensemble import Ensemble
 from gpuens.inputs.arguments import (
@@ -95,7 +96,9 @@ def select(
     check_choice("criterion", criterion, CRITERIA)
     rng = check_random_state(random_state)
     if X is not None:
-        _, X = Space.fit(X, metric)
+        # The members of a base that takes distances are judged on those, read as features.
+        is_plain = metric == "euclidean" and not scipy.sparse.issparse(X)
+        X = Space().read(X) if is_plain else Space.fit(X, metric)[1]
         if len(X) != ensemble.n_samples:
             raise ValueError(
                 f"X has {len(X):,} rows, but the ensemble labels {ensemble.n_samples:,} samples."

@@ -8,7 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
-from sklearn.cluster import DBSCAN
+from sklearn.cluster import DBSCAN, KMeans
+from sklearn.datasets import make_moons
 
 import gpuens
 from gpuens import ConsensusClustering
@@ -16,6 +17,7 @@ from gpuens.consensus.registry import METHODS
 from gpuens.ensemble import chunked_table
 from gpuens.generation import data
 from gpuens.generation.registry import BASES
+from gpuens.inputs import weights as weights_module
 from gpuens.inputs.weights import check_sample_weight
 from tests.examples import noisy_table, same_partition
 
@@ -118,11 +120,32 @@ def test_heavy_fractional_and_chunked_weights(scale, holding, monkeypatch):
     assert same_partition(np.asarray(fitted.fit_predict(rows, sample_weight=weights)), y == 0)
 
 
-def test_a_light_cluster_survives_weights_far_past_the_sample(backend):
+def test_a_light_cluster_survives_weights_far_past_the_sample(fast_backend):
     rows, y = three_spots()
     weights = np.where(y == 2, 1, 10**5) * (np.arange(300) > 5)
     labels = model().fit_predict(rows, sample_weight=weights)
     assert same_partition(labels, y)
+
+
+def test_wide_rows_are_not_held_once_for_each_copy(monkeypatch):
+    monkeypatch.setattr(weights_module, "_MOST_COPIED_VALUES", 100)
+    rows, y = three_spots()
+    fitted = model(2, base=CountsRows(n_init=3), k_range=(2, 2), max_fit_samples=None)
+    assert same_partition(fitted.fit_predict(rows, sample_weight=np.where(y == 2, 9, 900)), y == 0)
+    assert CountsRows.most <= 9 * len(rows)
+
+
+class CountsRows(KMeans):
+    most = 0
+
+    def fit(self, X, *arguments, **options):
+        CountsRows.most = max(CountsRows.most, len(X))
+        return super().fit(X, *arguments, **options)
+
+
+def test_copying_every_row_alike_keeps_a_thin_shape_whole():
+    rows, y = make_moons(400, noise=0.06, random_state=0)
+    assert same_partition(model(2).fit_predict(rows, sample_weight=np.full(400, 30)), y)
 
 
 @pytest.mark.parametrize("sample_rows", [20, 100])

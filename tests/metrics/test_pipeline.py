@@ -116,7 +116,7 @@ def no(n_bytes):
 
 def test_cosine_never_makes_sparse_rows_dense(monkeypatch):
     rng = np.random.default_rng(0)
-    words = Y[:, None] * 100_000 + rng.integers(40, size=(120, 15))
+    words = Y[:, None] * 5_000 + rng.integers(40, size=(120, 15))
     counts = np.repeat(rng.lognormal(0, 2, 120), 15)
     X = scipy.sparse.csr_array((counts, words.ravel(), 15 * np.arange(121)))
     monkeypatch.delattr(scipy.sparse._compressed._cs_matrix, "toarray")
@@ -162,6 +162,13 @@ def test_a_member_that_asks_for_distances_gets_those_among_its_own_rows(metric):
     own = members.labels[:, 0] >= 0
     assert own.sum() == 96
     assert_allclose(Witness.handed, expected[np.ix_(own, own)], atol=1e-7)
+
+
+def test_a_base_that_takes_distances_says_that_x_holds_them():
+    base = AgglomerativeClustering(metric="precomputed", linkage="average")
+    options = {"base": base, "sample_fraction": 0.8, "selection": "hybrid", "keep": 5}
+    _, X, new = case("matrix")
+    assert_finds_the_groups(model("euclidean", k_range=(3, 3), **options).fit(X), X, new)
 
 
 def test_under_gower_a_member_sees_whole_columns():

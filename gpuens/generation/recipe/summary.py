@@ -27,6 +27,8 @@ from gpuens.solvers.space import Space
 
 # Below this many points a graph stays in cache whatever their order.
 _POINTS_IN_CACHE = 8_000
+# Fewer distinct rows than this are the steps of a coarse scale, whose tallies are all there is.
+_FEWEST_TO_RESCALE = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +48,7 @@ class Summary:
     landmark_of: np.ndarray | None
     """Each row's landmark, if every row is one."""
     rows_per_landmark: float = 1.0
-    """How many rows a sampled row stands for on average."""
+    """How many rows an ordinary landmark stands for."""
     index: NeighbourIndex | None = None
     reach: float = math.inf
     voters: tuple[Array, Array] | None = None
@@ -75,7 +77,12 @@ class Summary:
         n_rows = data.n_copies
         if rows is None:
             summary = replace(summary, landmark_of=landmark_of)
-        return summary._with_every_row(data, n_rows) if n_rows > len(sample) else summary
+        summary = summary._with_every_row(data, n_rows) if n_rows > len(sample) else summary
+        if len(summary.counts) < _FEWEST_TO_RESCALE:
+            return summary
+        # Were every row copied alike, the copies would fill each other's lists and tell nothing.
+        usual = max(summary.rows_per_landmark, float(np.median(summary.counts)))
+        return replace(summary, rows_per_landmark=usual)
 
     def _with_every_row(self, data: Data, n_rows: int) -> Self:
         ops = backend.active()

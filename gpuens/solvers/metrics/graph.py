@@ -10,6 +10,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import scipy.sparse
 from scipy.sparse import csr_array
+from sklearn.preprocessing import normalize
 
 from gpuens import backend
 from gpuens.backend import Array
@@ -31,7 +32,7 @@ _FAINT = 1e-4
 @stored_as("neighbour graph")
 @dataclass(frozen=True, eq=False)
 class NeighbourGraph:
-    """Any row, fitted or new, lies at the weighted mean of its neighbours' positions."""
+    """Any row, fitted or new, lies in the direction of its neighbours' mean position."""
 
     positions: np.ndarray
     n_neighbours: int
@@ -49,7 +50,8 @@ class NeighbourGraph:
         spreads = (ops.xp.square(vectors) * strengths_of(graph)[:, None]).sum(axis=0)
         values = ((vectors * times(graph, vectors)).sum(axis=0) / spreads).clip(0, 1)
         scales = values / ops.xp.sqrt(spreads * (1 - values + _FORGETTING))
-        return cls(ops.to_host(vectors * scales).astype(np.float32), n_neighbours)
+        positions = ops.to_host(vectors * scales).astype(np.float64)
+        return cls((positions - positions.mean(axis=0)).astype(np.float32), n_neighbours)
 
     @property
     def width(self) -> int:
@@ -59,7 +61,9 @@ class NeighbourGraph:
         X = check_new_distances(X, first_row, may_be_sparse=True)
         if not scipy.sparse.issparse(X):
             X = _nearest_of_dense(X, self.n_neighbours)
-        return backend.active().to_device(project(_walk(X, self.n_neighbours), self.positions))
+        # A position's length tells mostly how few rows share it (Ng, Jordan and Weiss 2002).
+        means = project(_walk(X, self.n_neighbours), self.positions)
+        return backend.active().to_device(normalize(means, copy=False))
 
     def distances(self, squares: np.ndarray) -> np.ndarray:
         return np.sqrt(squares)
