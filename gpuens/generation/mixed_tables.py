@@ -16,6 +16,7 @@ from scipy.special import softmax
 from gpuens import backend
 from gpuens.backend import Array
 from gpuens.backend.blas import serial_blas
+from gpuens.generation.auto import auto
 from gpuens.generation.data import Data
 from gpuens.generation.members import Fitted
 from gpuens.generation.plan import Plan
@@ -57,7 +58,7 @@ def suits(data: Data, plan: Plan) -> bool:
         return False
     varies, is_flag = gower.n_values > 1, gower.n_values == 2
     n_numbers = (~_is_discrete(gower)).sum()
-    has_categories = (varies & (gower.is_category | is_flag)).any()
+    has_categories = varies.sum() > 1 and (varies & (gower.is_category | is_flag)).any()
     return has_categories and n_numbers <= _MOST_NUMBERS and (plan.hint or 0) <= _MOST_CLASSES
 
 
@@ -67,13 +68,18 @@ def latent_classes(data: Data, plan: Plan, rng: np.random.Generator) -> Fitted:
     features = cast(Frame, summary.space.frame).leave(backend.to_host(summary.framed))
     values = gower.values_of(features)
     _fill_in_numbers(values, ~_is_discrete(gower), summary.points)
-    weights = None
+    with serial_blas():
+        every = _design(gower, values, summary.counts, np.ones(values.shape[1], bool))
+        search = _Search(every, summary.means, rng)
+        shows_classes = (plan.hint or 1) == 1 or search.finds_classes(plan.hint or 1)
+    if not shows_classes:
+        # Where no column bears on another, only the distance can say which of them matter.
+        return auto(data, plan, rng)
     with serial_blas():
         if plan.dictates_members:
-            labels = _as_planned(gower, values, summary, plan, rng)
+            labels, weights = _as_planned(gower, values, summary, plan, rng), None
         else:
-            every = _design(gower, values, summary.counts, np.ones(values.shape[1], bool))
-            labels, weights = _trusted(_Search(every, summary.means, rng), summary, plan)
+            labels, weights = _trusted(search, summary, plan)
     labels = np.array([np.unique(own, return_inverse=True)[1] for own in labels], np.int32)
     fitted = summary.extend(data, labels, leader=0)
     return fitted._replace(bases=[_BASE] * plan.n_members, weights=weights)
@@ -114,6 +120,16 @@ class _Search:
         batch = lloyd.new_batch(points, ks, backend.active().to_device(weights))
         lloyd.iterate(batch, lloyd.seed(batch, self._rng), tuning.KMEANS_STEPS, lloyd.DEFAULT_TOL)
         return batch.labels
+
+    def finds_classes(self, k: int) -> bool:
+        """Whether k classes explain the rows better than one does, by Akaike's criterion."""
+        sample = self.sample
+        one, several = (
+            self.run(np.full(n_starts, each), sample)[2].max() * sample.weights.sum()
+            - sample.n_parameters(each)
+            for each, n_starts in ((1, 1), (k, _SCOUTING_STARTS))
+        )
+        return bool(several > one)
 
     def count_classes(self) -> int:
         """By the integrated completed likelihood (Biernacki, Celeux and Govaert 2000)."""

@@ -100,6 +100,13 @@ def test_weights_act_as_copies():
     assert same_partition(labels[copies], model().fit_predict(table.iloc[copies]))
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_where_no_column_bears_on_another_the_distance_decides(seed):
+    table = pd.DataFrame(np.random.default_rng(seed).random((150, 3)) * 1e6).add_prefix("noise")
+    table["kind"] = list("abc") * 50
+    assert same_partition(model().fit_predict(table), table["kind"])
+
+
 def test_independent_columns_are_one_cluster():
     assert (
         model(None).fit(with_noise()[0].iloc[::3][["income", "first", "second"]]).n_clusters_ == 1

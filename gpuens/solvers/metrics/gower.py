@@ -22,6 +22,8 @@ from gpuens.storage import stored_as
 _SAMPLE_ROWS = 20_000
 # A matrix product of fewer rows than this runs well below the speed of BLAS.
 _MIN_ROWS = 256
+# A new row counts as at most this many ranges away, which keeps its features within float32.
+_FARTHEST = 1e9
 
 
 @stored_as("gower landmarks")
@@ -120,7 +122,7 @@ class Gower:
         values = _values(self.columns, X, first_row)
         values -= self.lows
         values /= self.ranges
-        return self.points.place(values)
+        return self.points.place(values.clip(-_FARTHEST, _FARTHEST, out=values))
 
     def distances(self, squares: np.ndarray) -> np.ndarray:
         return self.points.given_squares(squares)
