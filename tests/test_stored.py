@@ -108,6 +108,8 @@ def test_the_first_release_opens_and_still_works(backend):
     stored = read("0.1.0.pickle.gz")
     X, classes, model = stored["X"], stored["classes"], stored["model"]
     assert same_partition(model.labels_, classes)
+    assert model.metric == clone(model).metric == "euclidean"
+    assert model.sample_names_ is model.ensemble_.sample_names is None
     labels, confidence = model.predict_with_confidence(X)
     assert_array_equal(labels, model.labels_)
     assert_allclose(confidence, model.confidence_, atol=1e-5)

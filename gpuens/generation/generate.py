@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-import scipy.sparse
 
 from gpuens import backend
 from gpuens.backend.memory import require_memory
@@ -19,23 +18,18 @@ from gpuens.generation import mixed_tables
 from gpuens.generation.data import Data
 from gpuens.generation.members import Fitted, Members
 from gpuens.generation.plan import Plan, draw_plan
+from gpuens.generation.reading import read_data
 from gpuens.generation.recipe.tuning import MOST_ROWS_AS_LANDMARKS
 from gpuens.generation.registry import Base, base_for, check_base, name_of
-from gpuens.generation.third_party_metrics import check_agrees, is_pairwise
 from gpuens.inputs.arguments import (
-    check_choice,
     check_count,
     check_n_clusters,
-    check_number,
     check_random_state,
 )
 from gpuens.inputs.chunked import Chunked
 from gpuens.inputs.names import row_names
-from gpuens.inputs.weights import rows_of_copies, thinned
-from gpuens.solvers.space import METRICS, Metric
-
-# This share of a weighted sample may go to rows that are too light to be drawn.
-_MOST_ADDED = 0.05
+from gpuens.inputs.weights import rows_of_copies, sample_of_copies, thinned
+from gpuens.solvers.space import Metric
 
 
 def generate(
@@ -142,12 +136,12 @@ def fit_ensemble(
     """`generate`, keeping what it fitted. The other options are those of `draw_plan`."""
     check_count("n_members", n_members)
     may_sample, feature_fraction = max_fit_samples is not None, options["feature_fraction"]
-    data = _read(
+    data = read_data(
         X, check_base(base), n_members, may_sample, metric, sample_weight, feature_fraction
     )
-    if data.counts is not None and options["n_clusters"] is not None:
-        check_n_clusters(options["n_clusters"], int(np.count_nonzero(data.counts)))
     counts = data.counts
+    if counts is not None and options["n_clusters"] is not None:
+        check_n_clusters(options["n_clusters"], int(np.count_nonzero(counts)))
     if counts is not None and data.population is None:
         data = replace(data, counts=thinned(counts, data.shape[1]))
     shape = data.n_copies, data.shape[1]
@@ -161,32 +155,6 @@ def fit_ensemble(
         fitted = fit_members(data, base, plan, rng)
     fitted.ensemble.sample_names = row_names(X)
     return fitted
-
-
-def _read(
-    X: Any,
-    bases: list[Any],
-    n_members: int,
-    may_sample: bool,
-    metric: str,
-    sample_weight: Any,
-    feature_fraction: Any,
-) -> Data:
-    check_choice("metric", metric, METRICS)
-    for base in bases:
-        check_agrees(base, metric)
-    by_column = check_number("feature_fraction", feature_fraction, 0, 1, open_low=True) < 1
-    if metric == "euclidean" and any(map(is_pairwise, bases)):
-        if all(map(is_pairwise, bases)) and not scipy.sparse.issparse(X):
-            return Data.of_pairs(X, sample_weight)
-        metric = "precomputed"
-    if by_column and metric == "precomputed":
-        raise ValueError(
-            "feature_fraction must be 1 under metric='precomputed', as distances have no features "
-            "to leave out. sample_fraction leaves out rows together with their columns."
-        )
-    data = Data.of(X, n_members, may_sample, metric, sample_weight, by_column)
-    return replace(data, is_mixed=metric == "gower")
 
 
 def _fit_on_a_sample(
@@ -218,7 +186,7 @@ def _fit_on_copies(
         rows = np.repeat(np.arange(n), repeats)
         copies = replace(data.sample(rows), counts=None)
     else:
-        rows = _with_every_row(rows_of_copies(repeats, plan.fit_rows), np.flatnonzero(counts))
+        rows = sample_of_copies(repeats, plan.fit_rows)
         plan = replace(plan, fit_rows=rows).on_a_sample()[1]
         copies = replace(data.sample(rows), population=data.rows)
     fitted = fit_members(copies, base, plan, rng)
@@ -241,12 +209,6 @@ def _fit_on_copies(
     # What learns from these rows must see what the consensus does.
     places = stand_ins(fitted.ensemble.table.whole())
     return fitted._replace(unmasked=fitted.unmasked.take_rows(places))
-
-
-def _with_every_row(drawn: np.ndarray, every: np.ndarray) -> np.ndarray:
-    """Where that hardly shifts the sample's weights, even the lightest row gets a place in it."""
-    missed = np.setdiff1d(every, drawn)
-    return np.sort(np.r_[drawn, missed]) if len(missed) <= _MOST_ADDED * len(drawn) else drawn
 
 
 def fit_members(data: Data, base: Any, plan: Plan, rng: np.random.Generator) -> FittedEnsemble:
@@ -275,11 +237,9 @@ def fit_members(data: Data, base: Any, plan: Plan, rng: np.random.Generator) -> 
 
 def _base_for(base: Any, data: Data, plan: Plan) -> Base:
     is_default = isinstance(base, str) and base == "auto"
-    return (
-        mixed_tables.latent_classes
-        if is_default and mixed_tables.suits(data, plan)
-        else base_for(base)
-    )
+    if is_default and mixed_tables.suits(data, plan):
+        return mixed_tables.latent_classes
+    return base_for(base)
 
 
 def _without_empty_clusters(

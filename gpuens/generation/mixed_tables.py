@@ -74,7 +74,7 @@ def latent_classes(data: Data, plan: Plan, rng: np.random.Generator) -> Fitted:
         shows_classes = (plan.hint or 1) == 1 or search.finds_classes(plan.hint or 1)
     if not shows_classes:
         # Where no column bears on another, only the distance can say which of them matter.
-        return auto(data, plan, rng)
+        return Fitted(*auto(data, plan, rng))
     with serial_blas():
         if plan.dictates_members:
             labels, weights = _as_planned(gower, values, summary, plan, rng), None

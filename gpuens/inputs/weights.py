@@ -15,6 +15,8 @@ _MEDIAN_COPIES = 4
 _MOST_COPIED_VALUES, _FEWEST_THINNED = 2**25, 8
 # Of more copies than this, only a sample is ever held.
 _MOST_HELD_COPIES = 100_000
+# This share of a sample may go to rows that are too light to be drawn.
+_MOST_ADDED = 0.05
 
 
 def check_sample_weight(sample_weight: Any, n_samples: int) -> np.ndarray | None:
@@ -68,3 +70,10 @@ def thinned(counts: np.ndarray, width: int) -> np.ndarray:
 def rows_of_copies(counts: np.ndarray, copies: np.ndarray) -> np.ndarray:
     """Which row each of some copies is of, were every row repeated in place."""
     return np.searchsorted(np.cumsum(counts), copies, "right")
+
+
+def sample_of_copies(counts: np.ndarray, copies: np.ndarray) -> np.ndarray:
+    """As `rows_of_copies`, with every row that counts if that hardly shifts the proportions."""
+    drawn = rows_of_copies(counts, copies)
+    missed = np.setdiff1d(np.flatnonzero(counts), drawn)
+    return np.sort(np.r_[drawn, missed]) if len(missed) <= _MOST_ADDED * len(drawn) else drawn
