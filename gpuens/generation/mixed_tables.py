@@ -71,7 +71,9 @@ def latent_classes(data: Data, plan: Plan, rng: np.random.Generator) -> Fitted:
     with serial_blas():
         every = _design(gower, values, summary.counts, np.ones(values.shape[1], bool))
         search = _Search(every, summary.means, rng)
-        shows_classes = (plan.hint or 1) == 1 or search.finds_classes(plan.hint or 1)
+        # If far more classes are asked for than there are, two still show that there are some.
+        k, of_one = plan.hint or 1, search.merit(1)
+        shows_classes = k == 1 or any(search.merit(each) > of_one for each in sorted({2, k}))
     if not shows_classes:
         # Where no column bears on another, only the distance can say which of them matter.
         return Fitted(*auto(data, plan, rng))
@@ -121,27 +123,20 @@ class _Search:
         lloyd.iterate(batch, lloyd.seed(batch, self._rng), tuning.KMEANS_STEPS, lloyd.DEFAULT_TOL)
         return batch.labels
 
-    def finds_classes(self, k: int) -> bool:
-        """Whether k classes explain the rows better than one does, by Akaike's criterion."""
-        sample = self.sample
-        one, several = (
-            self.run(np.full(n_starts, each), sample)[2].max() * sample.weights.sum()
-            - sample.n_parameters(each)
-            for each, n_starts in ((1, 1), (k, _SCOUTING_STARTS))
-        )
-        return bool(several > one)
-
-    def count_classes(self) -> int:
-        """By the integrated completed likelihood (Biernacki, Celeux and Govaert 2000)."""
+    def merit(self, k: int) -> float:
+        """The integrated completed likelihood (Biernacki, Celeux and Govaert 2000) of k classes."""
         # No model is exactly right, so with enough rows every further class would pay its way.
         n = min(_FITTED_LANDMARKS, float(self.sample.weights.sum()))
-        most, scores = min(_MOST_CLASSES, len(self._points)), dict[int, float]()
+        fit = self.run(np.full(_SCOUTING_STARTS if k > 1 else 1, k), self.sample)[2].max()
+        return n * fit - self.sample.n_parameters(k) * math.log(n) / 2
+
+    def count_classes(self) -> int:
+        most, merits = min(_MOST_CLASSES, len(self._points)), dict[int, float]()
 
         def best_with(*ks: int) -> int:
-            for k in sorted({min(max(1, k), most) for k in ks} - set(scores)):
-                fit = self.run(np.full(_SCOUTING_STARTS, k), self.sample)[2].max()
-                scores[k] = n * fit - self.sample.n_parameters(k) * math.log(n) / 2
-            return max(scores, key=scores.__getitem__)
+            for k in sorted({min(max(1, k), most) for k in ks} - set(merits)):
+                merits[k] = self.merit(k)
+            return max(merits, key=merits.__getitem__)
 
         best = best_with(*_SCOUTED_KS)
         step = max(1, best // 4)
