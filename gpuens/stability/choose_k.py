@@ -1,7 +1,7 @@
 """From data to a number of clusters."""
 
-import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
 from typing import Any, Literal
 
 import numpy as np
@@ -16,11 +16,15 @@ from gpuens.inputs.arguments import check_count, check_number, check_random_stat
 from gpuens.progress import progress
 from gpuens.solvers.space import Space
 from gpuens.stability import pairs, tuning
-from gpuens.stability.misfit import Misfit, cut_of, scatter_of
+from gpuens.stability.clarity import count_islands, held_out_silhouette, size_entropy
+from gpuens.stability.misfit import misfit_for
+from gpuens.stability.nulls import KINDS, Nulls
 from gpuens.stability.reference import PrincipalAxes
-from gpuens.stability.resampling import Resampler
+from gpuens.stability.resampling import Resampler, batch_axes, is_kmeans, kmeans_axes
 from gpuens.stability.result import KChoice
-from gpuens.stability.verdict import Evidence
+from gpuens.stability.skewed import SkewedCloud
+from gpuens.stability.trials import Trials
+from gpuens.stability.verdict import Evidence, merit_of
 
 
 def choose_k(
@@ -75,6 +79,7 @@ def choose_k(
     n_resamples = check_count("n_resamples", n_resamples)
     share = check_number("sample_fraction", sample_fraction, 0, 1, open_low=True)
     rng = check_random_state(random_state)
+    names = None
     _, X = Space.fit(X)
     n, d = X.shape
     ks = _check_k_values(k_values, n, share)
@@ -86,87 +91,61 @@ def choose_k(
     )
 
     ops = backend.active()
-    fit_rows = _some_rows(
-        n, max(tuning.MAX_FIT_ROWS, int(tuning.FIT_ROWS_PER_CLUSTER * ks[-1] / share)), rng
-    )
+    # Each step has its own generator, so that a wider range changes no draw for the narrower one.
+    seed = int(rng.integers(2**63))
+    for_rows, for_axes, for_nulls = np.random.default_rng(seed).spawn(3)
+    n_fitted = max(tuning.MAX_FIT_ROWS, int(tuning.FIT_ROWS_PER_CLUSTER * ks[-1] / share))
+    fit_rows = _some_rows(n, n_fitted, for_rows)
     fitted = ops.to_device(fit_rows)
-    paired = ops.to_device(fit_rows[_some_rows(len(fit_rows), pairs.MAX_PAIR_ROWS, rng)])
-    axes = PrincipalAxes.of(X, fitted, _n_axes(base, int(ks[-1]), d), rng)
-    misfit_of = _misfit_for(base, axes.project(X[fitted]))
-    if isinstance(base, str) and len(axes.lengths) < d:
-        X = axes.project(X)
+    paired = ops.to_device(_some_rows(len(fit_rows), pairs.MAX_PAIR_ROWS, for_rows))
+    axes = PrincipalAxes.of(X, fitted, _n_axes(base, int(ks[-1]), d), for_axes)
+    sample = X if len(fit_rows) == n else X[fitted]
+    points = axes.project(sample)
+    nulls = Nulls.of(axes, points, SkewedCloud.like(_widest(sample, axes), for_nulls))
+    if is_kmeans(base) or (isinstance(base, str) and len(axes.lengths) < d):
+        X = points if sample is X else axes.project(X)
 
-    per_reference = min(n_resamples, math.ceil(tuning.REFERENCE_MEETINGS / share**2 - 1e-9))
-    n_runs = len(ks) * (n_resamples + 2 * tuning.ROUNDS[-1] * per_reference)
-    members, cdfs, areas, misfits = {}, [], [], []
-    with progress("Choosing k", n_runs, "runs") as advance:
-        resampler = Resampler(base, ks, share, advance)
-        tables = resampler.tables(X, n_resamples, fit_rows if len(fit_rows) < n else None, rng)
+    resampler, misfit_of = Resampler(base, share), misfit_for(base, points)
+    trials = Trials(resampler, nulls, ks, n_resamples, seed)
+    members, cdfs, figures = {}, [], []
+    with progress("Choosing k", len(ks) * n_resamples + trials.most_runs, "runs") as advance:
+        tables = resampler.tables(X, ks, n_resamples, seed, None if len(fit_rows) == n else fit_rows)
         for k, table in zip(ks.tolist(), tables, strict=True):
             members[k] = ops.to_host(table.labels.astype(_narrowest(table.n_labels.max())))
+            table = table if len(fit_rows) == n else table.take_rows(fitted)
             cdf, area = pairs.distribution(table.take_rows(paired))
             cdfs.append(cdf)
-            areas.append(area)
-            misfits.append(misfit_of(table.take_rows(fitted)))
-        pac = pairs.pac_of(np.array(cdfs))
-        for null_pacs, gaussian, uniform in _references(resampler, axes, per_reference, rng):
-            evidence = Evidence(
-                ks, n_resamples, pac, null_pacs, np.array(misfits), gaussian, uniform
-            )
-            if not evidence.in_doubt:
-                advance(2 * (tuning.ROUNDS[-1] - len(null_pacs)) * per_reference * len(ks))
-                break
+            separation = held_out_silhouette(points[:, : kmeans_axes(k)] if is_kmeans(base) else points, table, np.random.default_rng(seed))
+            figures.append((area, misfit_of(table, k), separation, size_entropy(table)))
+            advance(n_resamples)
+        area, misfit, separation, entropy = np.transpose(figures)
+        merit, wanted = merit_of(ks, n, separation, entropy), np.ones((len(KINDS), len(ks)), bool)
+        for done, count in pairwise((0, *tuning.ROUNDS)):
+            trials.run(range(done, count), wanted, advance)
+            evidence = Evidence(ks, merit, misfit, trials.misfits)
+            wanted = evidence.in_doubt
 
     columns = {
-        "area": np.array(areas),
-        "delta_area": _relative_change(np.array(areas)),
-        "pac": pac,
-        "null_pac": null_pacs.mean(axis=0),
-        "null_pac_sd": null_pacs.std(axis=0, ddof=1),
+        "area": area,
+        "delta_area": _relative_change(area),
+        "pac": pairs.pac_of(np.array(cdfs)),
+        "null_pac": np.nanmean(trials.pacs, axis=0),
+        "null_pac_sd": np.nanstd(trials.pacs, axis=0, ddof=1),
         "gap": evidence.gap,
-        "p_gaussian": evidence.p_gaussian,
-        "p_uniform": evidence.p_uniform,
+        **{f"p_{kind}": p for kind, p in zip(KINDS, evidence.p_values, strict=True)},
+        "separation": separation,
+        "entropy": entropy,
         "score": evidence.score,
     }
-    return KChoice(evidence.best_k, columns, np.array(cdfs), members, int(rng.integers(2**63)))
-
-
-def _references(
-    resampler: Resampler, axes: PrincipalAxes, n_resamples: int, rng: np.random.Generator
-) -> Iterator[np.ndarray]:
-    """After each round: the Gaussian references' PAC and misfit, and the uniform ones' misfit."""
-    paired = backend.active().xp.arange(min(axes.n_rows, tuning.REFERENCE_PAIR_ROWS))
-    figures: list[list[float]] = [[], [], []]
-    pacs, gaussian, uniform = figures
-    for count in range(1, tuning.ROUNDS[-1] + 1):
-        for misfits in gaussian, uniform:
-            cloud = axes.draw(rng, uniform=misfits is uniform)
-            misfit_of = _misfit_for(resampler.base, cloud)
-            X = cloud if isinstance(resampler.base, str) else axes.restore(cloud)
-            for table in resampler.tables(X, n_resamples, None, rng):
-                misfits.append(misfit_of(table))
-                if misfits is gaussian:
-                    pacs.append(pairs.ambiguous_share(table.take_rows(paired)))
-        if count in tuning.ROUNDS:
-            yield np.reshape(figures, (3, count, -1))
-
-
-def _is_kmeans(base: Any) -> bool:
-    return isinstance(base, str) and base == "kmeans"
-
-
-def _misfit_for(base: Any, points: Array) -> Misfit:
-    return scatter_of(points) if _is_kmeans(base) else cut_of(points)
+    too_short = evidence.wants_higher_k or count_islands(points[paired]) > ks[-1]
+    return KChoice(evidence.candidates, bool(too_short), columns, np.array(cdfs), members, seed, names)
 
 
 def _n_axes(base: Any, highest_k: int, n_features: int) -> int:
-    """k centres span k − 1 axes; in many more, Lloyd's iterations stall on the noise.
-
-    A user's clusterer gets the user's columns, since its distance may not survive a rotation.
-    """
+    """A user's clusterer gets the user's columns, since its distance may not survive a rotation."""
     if not isinstance(base, str):
         return n_features
-    return max(highest_k + 2, tuning.MIN_KMEANS_AXES if _is_kmeans(base) else tuning.MIN_OTHER_AXES)
+    return max(batch_axes(highest_k), tuning.MIN_AXES if is_kmeans(base) else tuning.MIN_OTHER_AXES)
 
 
 def _narrowest(n_labels: Any) -> np.dtype:
@@ -205,3 +184,10 @@ def _check_takes_k(base: Any) -> None:
                 f"base must let k be set, through n_clusters or n_components; "
                 f"{type(each).__name__} picks its own. Use ConsensusClustering for that."
             )
+
+
+def _widest(sample, axes):
+    ops = backend.active()
+    framed = axes.frame.enter(sample)
+    widest = np.argsort(-ops.to_host(framed.var(axis=0)), kind="stable")[: max(tuning.SKEWED_COLUMNS, len(axes.lengths))]
+    return ops.to_host(framed[:, ops.to_device(widest)]).T.astype(np.float64, order="C")

@@ -1,6 +1,8 @@
 """How well members' clusters fit the points, on a log scale where lower is better."""
 
 from collections.abc import Callable
+from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -11,11 +13,21 @@ from gpuens.solvers.criteria import moments_of, normalised_cut_of, within_scatte
 from gpuens.solvers.frame import Frame
 from gpuens.solvers.neighbours import nearest_neighbours
 from gpuens.stability import tuning
+from gpuens.stability.resampling import is_kmeans, kmeans_axes
 
 Misfit = Callable[[LabelTable], float]
 
 # Float32 squared norms cannot show a smaller share of the variance.
 _LEAST_SCATTER = 1e-6
+
+
+def misfit_for(base: Any, points: Array) -> Callable[[LabelTable, int], float]:
+    """The measure that suits the base, for members that were asked for k clusters."""
+    if not is_kmeans(base):
+        cut = cut_of(points)
+        return lambda table, k: cut(table)
+    along = cache(lambda n_axes: scatter_of(points[:, :n_axes]))
+    return lambda table, k: along(min(kmeans_axes(k), points.shape[1]))(table)
 
 
 def scatter_of(points: Array) -> Misfit:
@@ -33,11 +45,15 @@ def scatter_of(points: Array) -> Misfit:
     return measure
 
 
+def neighbours_of(points: Array) -> Array:
+    framed = Frame.around(points, len(points)).enter(points)
+    return nearest_neighbours(framed, min(tuning.N_NEIGHBOURS, len(points) - 1))[0]
+
+
 def cut_of(points: Array) -> Misfit:
     """For clusters of any shape: the normalised cut of the points' neighbour graph."""
     ops = backend.active()
-    framed = Frame.around(points, len(points)).enter(points)
-    neighbours = nearest_neighbours(framed, min(tuning.N_NEIGHBOURS, len(points) - 1))[0]
+    neighbours = neighbours_of(points)
 
     def measure(table: LabelTable) -> float:
         cuts = []

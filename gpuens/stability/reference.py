@@ -1,5 +1,6 @@
 """Data with no clusters and exactly the covariance of X."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
@@ -10,6 +11,9 @@ from gpuens.backend import Array
 from gpuens.backend.blocks import map_row_chunks
 from gpuens.solvers.frame import Frame
 from gpuens.solvers.projection import principal_axes, singular_pairs
+
+# An axis that is shorter than this share of the longest holds only float32's rounding.
+_ROUNDING = 1e-5
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,14 +54,27 @@ class PrincipalAxes:
         points = (coordinates @ self.directions.T + self.centre).astype(np.float64)
         return points / self.frame.scale + backend.active().to_device(self.frame.origin)
 
-    def draw(self, rng: np.random.Generator, uniform: bool = False) -> Array:
-        """Coordinates of one Gaussian or uniform cloud whose sample covariance is the rows' own.
+    def draw(
+        self, rng: np.random.Generator, reshape: Callable[[np.ndarray], np.ndarray] = np.asarray
+    ) -> Array:
+        """Coordinates of one cloud whose sample covariance is the rows' own.
 
-        Plain draws from that covariance would spread its eigenvalues a second time, and on wide
-        data look more clustered than real noise. Orthonormal columns keep them exactly, which
-        makes the Gaussian cloud a rotation test (Langsrud 2005).
+        It is Gaussian, unless ``reshape`` changes the noise, which has a row for each axis. Plain
+        draws from that covariance would spread its eigenvalues a second time, and on wide data look
+        more clustered than real noise. Orthonormal columns keep them exactly, which makes the
+        Gaussian cloud a rotation test (Langsrud 2005).
         """
-        shape = self.n_rows, len(self.lengths) + 1
-        noise = (rng.random if uniform else rng.standard_normal)(shape, np.float32)
-        noise[:, 0] = 1  # what is orthogonal to this column has mean 0
-        return backend.active().to_device(np.linalg.qr(noise)[0][:, 1:].copy()) * self.lengths
+        # An axis at a time, so that the leading ones come out the same however many follow.
+        noise = np.ones((1 + len(self.lengths), self.n_rows))
+        noise[1:] = reshape(rng.standard_normal(noise[1:].shape))
+        # What is orthogonal to the row of ones has mean 0.
+        units = np.linalg.qr(noise.T)[0][:, 1:].astype(np.float32, order="C")
+        return backend.active().to_device(units) * self.lengths
+
+    def stretch(self, cloud: Array, rng: np.random.Generator) -> Array:
+        """Another cloud's coordinates along its own principal axes, given the spread of these."""
+        xp = backend.active().xp
+        own = type(self).of(cloud, xp.arange(len(cloud)), len(self.lengths), rng)
+        is_real = own.lengths > _ROUNDING * own.lengths[0]
+        units = own.project(cloud) * is_real / xp.where(is_real, own.lengths, 1)
+        return xp.pad(units, ((0, 0), (0, len(self.lengths) - len(own.lengths)))) * self.lengths

@@ -1,5 +1,6 @@
 """What `choose_k` returns."""
 
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -43,27 +44,36 @@ class KChoice(Stored):
     k_values : ndarray of int
         Those fitted, rising.
     n_samples : int
+    sample_names : ndarray or None
+        The index of X, if it was a DataFrame.
     """
 
     def __init__(
         self,
-        best_k: int,
+        candidates: list[int],
+        range_too_short: bool,
         columns: dict[str, np.ndarray],
         cdfs: np.ndarray,
         members: dict[int, np.ndarray],
         seed: int,
+        sample_names: np.ndarray | None,
     ) -> None:
-        self.best_k, self.k_values = best_k, np.array(list(members))
+        self.candidates, self.range_too_short = candidates, range_too_short
+        self.best_k, self.k_values = next(iter(candidates), 1), np.array(list(members))
+        self.sample_names = sample_names
         self.n_samples = int(members[self.k_values[0]].shape[1])
         self._columns, self._cdfs, self._members, self._seed = columns, cdfs, members, seed
         self._answers: dict[int, dict[str, Any]] = {}
         """For each k, whatever has been read of it or of its `consensus`."""
 
-    @property
+    # Results stored in format 1 have none of these three.
+    sample_names: np.ndarray | None = None
+
+    @cached_property
     def candidates(self) -> list[int]:
         return [self.best_k] if self.best_k > 1 else []
 
-    @property
+    @cached_property
     def range_too_short(self) -> bool:
         return self.best_k == int(self.k_values[-1])
 
@@ -74,9 +84,9 @@ class KChoice(Stored):
         ``area`` is under the consensus CDF, ``delta_area`` its relative change from the previous
         row, and ``pac`` the share of ambiguous pairs. ``null_pac`` and ``null_pac_sd`` are the
         Gaussian references', and ``gap`` is the log of how much better the clusters fit than
-        theirs. ``p_gaussian`` and ``p_uniform`` test that fit against each kind of reference, and
-        ``score`` is the gap discounted for instability. docs/choosing-k.md gives the rule that
-        leads from these to ``best_k``.
+        theirs. ``p_gaussian``, ``p_uniform`` and ``p_skewed`` test that fit against each kind of
+        reference. ``score`` ranks the k, from the gap, the ``separation`` of the clusters and the
+        ``entropy`` of their sizes. docs/choosing-k.md gives the rule that leads to ``best_k``.
         """
         import pandas as pd
 
@@ -133,16 +143,41 @@ class KChoice(Stored):
         own = self.item_consensus(k)[rows, labels[rows]]
         return np.bincount(labels[rows], own) / np.bincount(labels[rows])
 
-    def _headline(self) -> str:
-        verdict = f"best_k={self.best_k}" + (" (no clusters)" if self.best_k == 1 else "")
+    def label_table(self) -> "pd.DataFrame":
+        """The `labels` at every k: a row for each sample, by its name, and a column for each k."""
+        import pandas as pd
+
+        by_k = {k: self.labels(k) for k in self.k_values.tolist()}
+        return pd.DataFrame(by_k, self._index()).rename_axis(columns="k")
+
+    def item_table(self, k: int | None = None) -> "pd.DataFrame":
+        """`item_consensus` with a row for each sample, by its name, and a column a cluster."""
+        import pandas as pd
+
+        return pd.DataFrame(self.item_consensus(k), self._index()).rename_axis(columns="cluster")
+
+    def _index(self) -> "pd.Index | None":
+        import pandas as pd
+
+        return None if self.sample_names is None else pd.Index(self.sample_names.tolist())
+
+    def _summary(self) -> list[str]:
+        is_empty = self.best_k == 1 and not self.range_too_short
+        verdict = f"best_k={self.best_k}" + " (no clusters)" * is_empty
         resamples = len(self._members[self.k_values[0]])
-        return f"KChoice({verdict}, {self.n_samples:,} samples, {resamples:,} resamples)"
+        lines = [f"KChoice({verdict}, {self.n_samples:,} samples, {resamples:,} resamples)"]
+        if len(self.candidates) > 1:
+            lines.append(f"Several k stand out, best first: {', '.join(map(str, self.candidates))}.")
+        if self.range_too_short:
+            lines.append(f"The range may be too short: try k above {self.k_values[-1]}.")
+        return lines
 
     def __repr__(self) -> str:
-        return f"{self._headline()}\n{self.table.to_string(float_format='{:.3f}'.format)}"
+        return "\n".join([*self._summary(), self.table.to_string(float_format="{:.3f}".format)])
 
     def _repr_html_(self) -> str:
-        return f"<p>{self._headline()}</p>{self.table.to_html(float_format='{:.3f}'.format)}"
+        summary = "<br>".join(self._summary())
+        return f"<p>{summary}</p>{self.table.to_html(float_format='{:.3f}'.format)}"
 
     def _attributes(self) -> dict[str, Any]:
         self.labels()  # Those at best_k belong to the result, so they are stored even if unread.

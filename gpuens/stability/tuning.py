@@ -1,36 +1,43 @@
 """The values that shape the answers of `choose_k`.
 
-`python -m benchmarks.choose_k blobs noise` is their benchmark: K must be found, and noise give 1.
+`python -m benchmarks.choose_k blobs noise clouds subsets` is their benchmark: K must be found, and
+noise give 1.
 """
 
 # Members are fitted on at most so many rows, or so many a cluster, which keeps the cost linear.
 MAX_FIT_ROWS = 10_000
 FIT_ROWS_PER_CLUSTER = 50
-# Wide data is cut to at least so many principal axes. K-means stalls on the noise in many more,
-# while curved clusters need more than their centres span.
-MIN_KMEANS_AXES = 12
+# K-means sees k principal axes, and at least so many: a few may go to nuisance or to outliers.
+MIN_KMEANS_AXES = 6
+# At least so many axes are found, in which more clusters than were tried can still be seen apart.
+MIN_AXES = 18
+# Curved clusters need more axes than their centres span.
 MIN_OTHER_AXES = 50
-# The normalised cut follows the links to this many neighbours, enough to connect a cluster.
+# The neighbour graph links each point to so many, enough to connect a cluster.
 N_NEIGHBOURS = 10
+# The skewed references copy the widest columns. Fewer columns average out less of their skew, so
+# leaving out the rest errs towards finding no clusters.
+SKEWED_COLUMNS = 100
 
 # There are so many references of each kind after each round. Clear cases stop after the first.
 ROUNDS = (5, 10, 20)
-# Between these p-values, more references could change the answer.
-IN_DOUBT = (0.001, 0.5)
+# More references will not save a k with a p-value above the first, nor undo a p-value that is below
+# the second times its level.
+HOPELESS, SETTLED = 0.3, 0.2
 # The references' PAC is averaged, so a few rows of each are enough.
 REFERENCE_PAIR_ROWS = 256
 # A reference gets only enough subsamples for a pair to meet this often. A pair on one of PAC's
 # bounds then shows a disagreement half of the time, so PAC comes out about as with many.
 REFERENCE_MEETINGS = 6.4
+# The levels are strict, because finding clusters in noise is the worse mistake. The uniform
+# references are the hardest to beat, and are flatter than most data without clusters.
+SIGNIFICANCE = {"gaussian": 0.01, "uniform": 0.05, "skewed": 0.01}
 
-# The level is strict, because finding clusters in noise is the worse mistake.
-SIGNIFICANCE = 0.01
-# The score is the gap times exp(−this · k · PAC), so that the steadier of two good fits wins.
-DISCOUNT = 0.75
-# A k is stable if its PAC is at most the first, or at most the second times the references'.
-LOW_PAC = 0.1
-SHARE_OF_NULL_PAC = 0.85
-# A finer k on which all subsamples agree wins if it has this share of the best score, and if there
-# are so many subsamples that they cannot agree by luck.
-NEARLY_BEST = 0.75
-RESAMPLES_FOR_UNANIMITY = 20
+# The score's weights are rounded from a conditional logit of the true K, fitted on simulated
+# cohorts, on blobs and on small subsets of labelled sets. A point of score is odds of about 20.
+SEPARATION_WEIGHT = 5
+CLUSTER_PRICE = 25
+# A k may win if its score is within this of the highest.
+CONTENDS = 1.0
+# A k is named if it is within this of the winner, at odds of 1 to 2, or is a peak of this height.
+NEARLY_BEST = 0.25
