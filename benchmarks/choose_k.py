@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from importlib.util import find_spec
 from itertools import product
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,18 @@ from gpuens.stability.choose_k import choose_k
 
 K_VALUES = range(2, 11)
 SHAPES = [(300, 2), (1000, 3), (500, 10), (400, 50), (120, 2000)]
+HIGHEST_KS = 8, 12, 15
+COHORTS = "gbm", "yan", "srbct", "tcga_breast", "tissues", "yeoh_leukaemia"
+HELD_OUT = (
+    "cbmc",
+    "pbmc_sorted",
+    "hipc_1228",
+    "satimage",
+    "pendigits",
+    "semeion",
+    "clinc150",
+    "stackoverflow",
+)
 
 
 def separated_blobs(
@@ -89,6 +102,85 @@ def noise(options: Any) -> None:
     common.print_table(["noise", "right", "cases"], map(row, NOISES))
 
 
+def clouds(options: Any) -> None:
+    """One cloud of 2 to 200 independent columns and 50 to 500 rows: draws that give 1"""
+    shapes = [(60, 3)] if options.quick else list(product([50, 150, 500], [2, 3, 5, 20, 200])) * 4
+    cases = [(kind, "euclidean") for kind in ("normal", "uniform", "exponential", "lognormal")]
+    cases += product(["normal", "exponential"], ["cosine", "correlation"])
+
+    def row(number: int) -> tuple[Any, ...]:
+        (kind, metric), rng = cases[number], np.random.default_rng([2, number])
+        choose = partial(choose_k, k_values=range(2, 9), metric=metric, random_state=rng)
+        ones = sum(choose(getattr(rng, kind)(size=shape)).best_k == 1 for shape in shapes)
+        return kind, metric, ones, len(shapes)
+
+    common.print_table(["cloud", "metric", "right", "draws"], map(row, range(len(cases))))
+
+
+def _in_each_range(X: np.ndarray, seed: int) -> list[int]:
+    return [choose_k(X, range(2, top + 1), random_state=seed).best_k for top in HIGHEST_KS]
+
+
+def _is_good(answers: list[int], n_classes: int) -> bool:
+    return len(set(answers)) == 1 and answers[0] > 1 and abs(answers[0] - n_classes) <= 2
+
+
+def _load_cohort(data: Path, name: str) -> tuple[np.ndarray, np.ndarray]:
+    if name != "gbm":
+        return common.load_set(data, name)
+    with np.load(data / "gbm.npz") as file:
+        return file["X"].astype(np.float64), file["y"]
+
+
+def cohorts(options: Any) -> None:
+    """Small, wide cohorts with k up to 8, 12 and 15. Good is one answer, within 2 of the classes"""
+    if options.data is None:
+        print("Skipped: this needs --data.")
+        return
+    seeds = range(1 if options.quick else 10)
+
+    def row(name: str) -> tuple[Any, ...]:
+        X, y = _load_cohort(options.data, name)
+        found, k = [_in_each_range(X, seed) for seed in seeds], common.n_classes(y)
+        good = sum(_is_good(answers, k) for answers in found)
+        return name, "{} × {}".format(*X.shape), k, *found[0], f"{good} of {len(seeds)}"
+
+    header = ["set", "shape", "classes", *(f"up to {top}" for top in HIGHEST_KS), "good seeds"]
+    common.print_table(header, map(row, COHORTS[:1] if options.quick else COHORTS))
+
+
+def _some_classes(y: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, int]:
+    """The rows of 2 to 6 classes, each with 15 to 40 samples."""
+    classes, counts = np.unique(y[y >= 0], return_counts=True)
+    large = classes[counts >= 40]
+    chosen = rng.choice(large, rng.integers(2, min(6, len(large)) + 1), replace=False)
+    rows = [rng.choice(np.flatnonzero(y == each), rng.integers(15, 41), False) for each in chosen]
+    return np.concatenate(rows), len(chosen)
+
+
+def subsets(options: Any) -> None:
+    """Small cohorts drawn from sets that took no part in choosing the rule, judged likewise"""
+    if options.data is None:
+        print("Skipped: this needs --data.")
+        return
+
+    def row(name: str) -> tuple[Any, ...]:
+        (X, y), rng = (
+            common.load_set(options.data, name),
+            np.random.default_rng(list(name.encode())),
+        )
+        draws = [_some_classes(y, rng) for _ in range(1 if options.quick else 10)]
+        found = [(_in_each_range(X[rows], 0), k) for rows, k in draws]
+        same, exact = (
+            sum(len({*each}) == 1 for each, _ in found),
+            sum({*each} == {k} for each, k in found),
+        )
+        return name, len(draws), same, sum(_is_good(*case) for case in found), exact
+
+    names = HELD_OUT[:1] if options.quick else HELD_OUT
+    common.print_table(["set", "draws", "one answer", "good", "exact"], map(row, names))
+
+
 def _timing_data(n: int) -> np.ndarray:
     return separated_blobs((n, 20), 5, 8, False, np.random.default_rng(0))
 
@@ -150,4 +242,4 @@ def real(options: Any) -> None:
 
 
 if __name__ == "__main__":
-    common.run_sections(__doc__, [blobs, noise, speed, scaling, real])
+    common.run_sections(__doc__, [blobs, noise, clouds, cohorts, subsets, speed, scaling, real])

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MAX_NAMED_K = 14
+_MAX_NAMED_SAMPLES = 60
 
 
 def cdf(choice: KChoice, *, ax: "Axes | None" = None) -> "Axes":
@@ -66,11 +67,13 @@ def tracking(choice: KChoice, *, ax: "Axes | None" = None, max_samples: int = 1_
     """Each sample's cluster at each k. A cluster keeps its colour from one k to the next.
 
     Past ``max_samples``, a sample is shown, in which small clusters are widened to stay visible.
+    Up to 60 samples of a DataFrame are named by its index.
     """
     ks, limit = _checked(choice).k_values, check_count("max_samples", max_samples)
     rows = layout.shown_rows(choice.labels(ks[-1]), limit, stretch=True)
     lines = layout.lineages(np.array([choice.labels(k)[rows] for k in ks]))
-    lines = lines[:, np.lexsort(lines[::-1])]
+    order = np.lexsort(lines[::-1])
+    rows, lines = rows[order], lines[:, order]
 
     ax = canvas.axes_for(ax)
     extent = 0, len(rows), len(ks) - 0.5, -0.5
@@ -80,6 +83,9 @@ def tracking(choice: KChoice, *, ax: "Axes | None" = None, max_samples: int = 1_
     texts = [f"{k} (best)" if k == choice.best_k else str(k) for k in named]
     ax.set_yticks(np.searchsorted(ks, named), texts)
     ax.set(title="Clusters across k", xlabel="Samples", ylabel="k", xticks=[])
+    if choice.sample_names is not None and len(rows) <= _MAX_NAMED_SAMPLES:
+        names = [str(name) for name in choice.sample_names[rows]]
+        ax.set_xticks(np.arange(len(rows)) + 0.5, names, rotation=90, size=6, **canvas.PLAIN)
     ax.grid(False)
     return ax
 
@@ -104,4 +110,9 @@ def _finish_k_axis(ax: "Axes", choice: KChoice) -> None:
         ax.axvline(choice.best_k, color=canvas.VERMILION, ls=":", label=f"Best k = {choice.best_k}")
     else:
         ax.plot([], [], " ", label="No k stands out")
+    for place, k in enumerate(others := choice.candidates[1:]):
+        label = None if place else f"Also {', '.join(map(str, others))}"
+        ax.axvline(k, color=canvas.GREY, ls=":", label=label)
+    if choice.range_too_short:
+        ax.plot([], [], " ", label="Try higher k too")
     ax.legend(fontsize="small")

@@ -1,5 +1,7 @@
 """How well members' clusters fit the points, on a log scale where lower is better."""
 
+import math
+import statistics
 from collections.abc import Callable
 from functools import cache
 from typing import Any
@@ -75,4 +77,4 @@ def cut_of(points: Array) -> Misfit:
 
 def _typical(per_member: np.ndarray) -> float:
     """The median, since runs stuck in a local optimum would drag a mean past the true k."""
-    return float(np.log(np.median(per_member)))
+    return math.log(statistics.median(per_member.tolist()))

@@ -8,9 +8,9 @@ from scipy.special import ndtr
 
 from gpuens import backend
 from gpuens.backend import Array
-from gpuens.stability import tuning
+from gpuens.stability.lookalikes import Lookalike
 from gpuens.stability.reference import PrincipalAxes
-from gpuens.stability.skewed import SkewedCloud, with_one_peak
+from gpuens.stability.skewed import is_flatter_than, with_one_peak
 
 KINDS = "gaussian", "uniform", "skewed"
 _GAUSSIAN_KURTOSIS = 3
@@ -25,19 +25,18 @@ class Nulls:
     """For each axis, the sorted coordinates of X with their valleys filled in."""
     is_flat: np.ndarray
     """For each axis, whether X has lighter tails along it than a Gaussian."""
-    skewed: SkewedCloud
+    skewed: Lookalike
 
     @classmethod
-    def of(cls, axes: PrincipalAxes, points: Array, skewed: SkewedCloud) -> Self:
+    def of(cls, axes: PrincipalAxes, points: Array, skewed: Lookalike) -> Self:
         ordered = np.sort(backend.to_host(points).T.astype(np.float64, order="C"))
-        squares = np.square(ordered)
-        is_flat = np.square(squares).mean(axis=1) <= _GAUSSIAN_KURTOSIS * squares.mean(axis=1) ** 2
+        is_flat = is_flatter_than(_GAUSSIAN_KURTOSIS, ordered)
         return cls(axes, np.array([with_one_peak(each) for each in ordered]), is_flat, skewed)
 
     def draw(self, kind: str, rng: np.random.Generator) -> Array:
         """One cloud's coordinates along the axes."""
         if kind == "skewed":
-            return self.axes.stretch(backend.active().to_device(self.skewed.draw(rng)), rng)
+            return self.axes.stretch(self.skewed(rng), rng)
         return self.axes.draw(rng) if kind == "gaussian" else self.axes.draw(rng, self._as_uniform)
 
     def _as_uniform(self, noise: np.ndarray) -> np.ndarray:

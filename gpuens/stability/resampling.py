@@ -45,6 +45,8 @@ class Resampler:
 
     base: Any
     sample_fraction: float
+    space: Space
+    """That of the data, from which a base may read the metric's own distances."""
 
     def tables(
         self,
@@ -53,27 +55,32 @@ class Resampler:
         n_resamples: int,
         seed: int,
         fit_rows: np.ndarray | None = None,
+        matrix: Any = None,
     ) -> Iterator[LabelTable]:
-        """One table for each k. All k see the same subsamples, in as few batches as fit."""
+        """One table for each k. All k see the same subsamples, in as few batches as fit.
+
+        For k-means, X holds coordinates along principal axes. ``matrix`` is as in `Data`.
+        """
+        data = Data(self.space, X, matrix=matrix)
         run = self._kmeans_tables if is_kmeans(self.base) else self._member_tables
         per_batch = max(1, _BATCH_LABELS // (n_resamples * len(X)))
         for some in slices(len(ks), per_batch):
-            yield from run(X, ks[some], n_resamples, seed, fit_rows)
+            yield from run(data, ks[some], n_resamples, seed, fit_rows)
 
     def _member_tables(
-        self, X: Array, ks: np.ndarray, n_resamples: int, seed: int, fit_rows: np.ndarray | None
+        self, data: Data, ks: np.ndarray, n_resamples: int, seed: int, fit_rows: np.ndarray | None
     ) -> Iterator[LabelTable]:
         rng = np.random.default_rng(seed)
-        plan = plan_at_each_k(X.shape, rng, ks, n_resamples, self.sample_fraction, fit_rows)
-        table = fit_members(Data(Space(), X), self.base, plan, rng).ensemble.table.whole()
+        plan = plan_at_each_k(data.shape, rng, ks, n_resamples, self.sample_fraction, fit_rows)
+        table = fit_members(data, self.base, plan, rng).ensemble.table.whole()
         for own in slices(table.n_members, n_resamples):
             yield LabelTable(table.labels[own], table.n_labels[own])
 
     def _kmeans_tables(
-        self, X: Array, ks: np.ndarray, n_resamples: int, seed: int, fit_rows: np.ndarray | None
+        self, data: Data, ks: np.ndarray, n_resamples: int, seed: int, fit_rows: np.ndarray | None
     ) -> Iterator[LabelTable]:
         """Each k has its own axes and random numbers, so no other k can change its table."""
-        ops, rng = backend.active(), np.random.default_rng(seed)
+        ops, X, rng = backend.active(), data.take(None), np.random.default_rng(seed)
         plan = plan_at_each_k(X.shape, rng, ks[:1], n_resamples, self.sample_fraction, fit_rows)
         seen = plan.sample_mask()
         left_out = ops.to_device(np.zeros((n_resamples, len(X)), bool) if seen is None else ~seen)

@@ -45,7 +45,7 @@ class KChoice(Stored):
         Those fitted, rising.
     n_samples : int
     sample_names : ndarray or None
-        The index of X, if it was a DataFrame.
+        The index of X, if it was a DataFrame whose index did not just number the rows.
     """
 
     def __init__(
@@ -83,8 +83,8 @@ class KChoice(Stored):
 
         ``area`` is under the consensus CDF, ``delta_area`` its relative change from the previous
         row, and ``pac`` the share of ambiguous pairs. ``null_pac`` and ``null_pac_sd`` are the
-        Gaussian references', and ``gap`` is the log of how much better the clusters fit than
-        theirs. ``p_gaussian``, ``p_uniform`` and ``p_skewed`` test that fit against each kind of
+        Gaussian references'. ``gap`` is the log of how much better the clusters fit than the best
+        kind's. ``p_gaussian``, ``p_uniform`` and ``p_skewed`` test that fit against each kind of
         reference. ``score`` ranks the k, from the gap, the ``separation`` of the clusters and the
         ``entropy`` of their sizes. docs/choosing-k.md gives the rule that leads to ``best_k``.
         """
@@ -111,7 +111,9 @@ class KChoice(Stored):
         k = self._check(k)
         members = self._members[k] if k > 1 else np.minimum(self._members[self.k_values[0]], 0)
         n_labels = members.max(axis=1).astype(np.int64) + 1
-        return Ensemble(WholeTable(members.astype(np.int32), n_labels))
+        ensemble = Ensemble(WholeTable(members.astype(np.int32), n_labels))
+        ensemble.sample_names = self.sample_names
+        return ensemble
 
     def consensus(self, k: int | None = None) -> Consensus:
         """Average linkage on the co-association, cut at k, with its confidence and its tree."""
@@ -148,18 +150,15 @@ class KChoice(Stored):
         import pandas as pd
 
         by_k = {k: self.labels(k) for k in self.k_values.tolist()}
-        return pd.DataFrame(by_k, self._index()).rename_axis(columns="k")
+        return pd.DataFrame(by_k, self.sample_names).rename_axis(columns="k")
 
     def item_table(self, k: int | None = None) -> "pd.DataFrame":
         """`item_consensus` with a row for each sample, by its name, and a column a cluster."""
         import pandas as pd
 
-        return pd.DataFrame(self.item_consensus(k), self._index()).rename_axis(columns="cluster")
-
-    def _index(self) -> "pd.Index | None":
-        import pandas as pd
-
-        return None if self.sample_names is None else pd.Index(self.sample_names.tolist())
+        return pd.DataFrame(self.item_consensus(k), self.sample_names).rename_axis(
+            columns="cluster"
+        )
 
     def _summary(self) -> list[str]:
         is_empty = self.best_k == 1 and not self.range_too_short
@@ -167,7 +166,9 @@ class KChoice(Stored):
         resamples = len(self._members[self.k_values[0]])
         lines = [f"KChoice({verdict}, {self.n_samples:,} samples, {resamples:,} resamples)"]
         if len(self.candidates) > 1:
-            lines.append(f"Several k stand out, best first: {', '.join(map(str, self.candidates))}.")
+            lines.append(
+                f"Several k stand out, best first: {', '.join(map(str, self.candidates))}."
+            )
         if self.range_too_short:
             lines.append(f"The range may be too short: try k above {self.k_values[-1]}.")
         return lines

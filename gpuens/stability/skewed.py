@@ -19,6 +19,8 @@ from gpuens.stability.reference import PrincipalAxes
 _PEAK_SHARE = 0.1
 # Chance fades out over this share of the values at each end of a column.
 _TAIL_SHARE = 0.1
+# This is halfway from the kurtosis of a uniform column to that of a Gaussian one.
+_FLAT_KURTOSIS = 2.4
 
 
 def with_one_peak(ordered: np.ndarray) -> np.ndarray:
@@ -30,8 +32,19 @@ def with_one_peak(ordered: np.ndarray) -> np.ndarray:
     span = max(1, int(_PEAK_SHARE * len(ordered)))
     peak = int((ordered[span:] - ordered[:-span]).argmin()) + span // 2
     steps = np.diff(ordered)
-    below, above = isotonic_regression(steps[:peak], increasing=False), isotonic_regression(steps[peak:])
+    below, above = (
+        isotonic_regression(steps[:peak], increasing=False),
+        isotonic_regression(steps[peak:]),
+    )
     return ordered[0] + np.concatenate([[0], below.x, above.x]).cumsum()
+
+
+def is_flatter_than(kurtosis: float, values: np.ndarray) -> np.ndarray:
+    """For each row. A constant one is flat."""
+    centred = values - values.mean(axis=1, keepdims=True)
+    reach = np.abs(centred).max(axis=1, keepdims=True)
+    squares = np.square(centred / np.where(reach > 0, reach, 1))
+    return np.square(squares).mean(axis=1) <= kurtosis * squares.mean(axis=1) ** 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +63,14 @@ class SkewedCloud:
         spreads = scores.std(axis=1, keepdims=True)
         scores = (scores - scores.mean(axis=1, keepdims=True)) / np.where(spreads > 0, spreads, 1)
         axes = PrincipalAxes.of(ops.to_device(scores.T.copy()), ops.xp.arange(n), d, rng)
-        return cls(np.array([with_one_peak(each) for each in np.sort(columns)]), axes)
+        # Filling the valleys of a flat column would leave a peak where there was only a lump.
+        quantiles = [
+            np.linspace(each[0], each[-1], n) if is_flat else with_one_peak(each)
+            for each, is_flat in zip(
+                np.sort(columns), is_flatter_than(_FLAT_KURTOSIS, columns), strict=True
+            )
+        ]
+        return cls(np.array(quantiles), axes)
 
     def draw(self, rng: np.random.Generator) -> np.ndarray:
         """As many samples as there were, with a row for each.

@@ -37,6 +37,9 @@ class Trials:
 
     def run(self, numbers: range, wanted: np.ndarray, advance: Callable[[int], None]) -> None:
         """Try those references of each kind, at the k that ``wanted`` marks for the kind."""
+        if numbers.start == tuning.ROUNDS[0]:
+            # Brief trials are noisy, and would blunt a test that has turned out to be close.
+            np.copyto(self.misfits[1:], np.nan, where=wanted[1:, None])
         for number, kind in product(numbers, range(len(KINDS))):
             if wanted[kind].any():
                 self._try(kind, number, np.flatnonzero(wanted[kind]))
@@ -49,7 +52,9 @@ class Trials:
         X = cloud if isinstance(base, str) else self._nulls.axes.restore(cloud)
         # The first round is the only one at every k, and without PAC it needs fewer subsamples.
         is_brief = not is_gaussian and number < tuning.ROUNDS[0]
-        n_resamples = math.ceil(self._n_resamples / (1 + is_brief))
+        n_resamples = (
+            min(self._n_resamples, tuning.BRIEF_RESAMPLES) if is_brief else self._n_resamples
+        )
         ks, misfit_of = self._ks[places], misfit_for(base, cloud)
         tables = self._resampler.tables(X, ks, n_resamples, int(for_members.integers(2**63)))
         paired = backend.active().xp.arange(min(len(X), tuning.REFERENCE_PAIR_ROWS))

@@ -20,7 +20,9 @@ N_NEIGHBOURS = 10
 SKEWED_COLUMNS = 100
 
 # There are so many references of each kind after each round. Clear cases stop after the first.
-ROUNDS = (5, 10, 20)
+ROUNDS = (5, 12, 24)
+# In the first round, the references that give no PAC get only so many subsamples.
+BRIEF_RESAMPLES = 3
 # More references will not save a k with a p-value above the first, nor undo a p-value that is below
 # the second times its level.
 HOPELESS, SETTLED = 0.3, 0.2
@@ -29,15 +31,24 @@ REFERENCE_PAIR_ROWS = 256
 # A reference gets only enough subsamples for a pair to meet this often. A pair on one of PAC's
 # bounds then shows a disagreement half of the time, so PAC comes out about as with many.
 REFERENCE_MEETINGS = 6.4
-# The levels are strict, because finding clusters in noise is the worse mistake. The uniform
-# references are the hardest to beat, and are flatter than most data without clusters.
-SIGNIFICANCE = {"gaussian": 0.01, "uniform": 0.05, "skewed": 0.01}
+# A k must pass all three, so noise passes less often than any one level says. The uniform
+# references are the hardest to beat, being flatter than most data without clusters.
+SIGNIFICANCE = {"gaussian": 0.02, "uniform": 0.05, "skewed": 0.02}
+# Past this many rows the levels fall as 1 / n, down to `SETTLED` times themselves. Real clusters
+# then stand out further, while more k contend and noise has more chances.
+FULL_LEVEL_ROWS = 50
 
 # The score's weights are rounded from a conditional logit of the true K, fitted on simulated
-# cohorts, on blobs and on small subsets of labelled sets. A point of score is odds of about 20.
+# cohorts, on blobs and on small subsets of labelled sets. A point of score is odds of about 40.
 SEPARATION_WEIGHT = 5
 CLUSTER_PRICE = 25
+SMALL_COHORT = 200
+# For the other bases: the weight of separation, and of k · PAC. Rings and crescents were in view.
+ANY_SHAPE_SEPARATION = 2.5
+ANY_SHAPE_DISCOUNT = 0.75
 # A k may win if its score is within this of the highest.
 CONTENDS = 1.0
-# A k is named if it is within this of the winner, at odds of 1 to 2, or is a peak of this height.
+# A k is named if it is within this of the winner, or is a peak of this height.
 NEARLY_BEST = 0.25
+# Where the score is level over many k, only so many are named for being near the winner.
+MOST_TIED = 3

@@ -21,6 +21,7 @@ class Evidence:
     """In each array the last axis is k."""
 
     k_values: np.ndarray
+    n_samples: int
     merit: np.ndarray
     """The score without the gap."""
     misfit: np.ndarray
@@ -29,7 +30,8 @@ class Evidence:
 
     @property
     def gap(self) -> np.ndarray:
-        return np.nanmean(self.null_misfits[KINDS.index("gaussian")], axis=0) - self.misfit
+        """How much better the data fits than the kind of reference that fits best."""
+        return np.nanmean(self.null_misfits, axis=1).min(axis=0) - self.misfit
 
     @property
     def score(self) -> np.ndarray:
@@ -45,7 +47,8 @@ class Evidence:
 
     @property
     def _is_real(self) -> np.ndarray:
-        return (self.p_values <= _LEVELS).all(axis=0)
+        strictness = np.clip(tuning.FULL_LEVEL_ROWS / self.n_samples, tuning.SETTLED, 1)
+        return (self.p_values <= strictness * _LEVELS).all(axis=0)
 
     @property
     def _contends(self) -> np.ndarray:
@@ -54,9 +57,11 @@ class Evidence:
 
     @property
     def in_doubt(self) -> np.ndarray:
-        """By kind and k, whether more references could change the answer."""
-        is_open = self._contends & (self.p_values < tuning.HOPELESS).all(axis=0)
-        return is_open & (self.p_values > tuning.SETTLED * _LEVELS)
+        """By kind and k, whether more references could change the winner."""
+        unsettled = self.p_values > tuning.SETTLED * _LEVELS
+        to_beat = self.score[~unsettled.any(axis=0)].max(initial=-np.inf)
+        is_hopeful = (self.p_values < tuning.HOPELESS).all(axis=0)
+        return unsettled & is_hopeful & self._contends & (self.score > to_beat)
 
     @property
     def candidates(self) -> list[int]:
@@ -64,15 +69,18 @@ class Evidence:
         score, is_real = self.score, self._is_real
         if not (is_real & self._contends).any():
             return []
-        best = int(np.where(is_real, score, -np.inf).argmax())
-        padded = np.pad(score, 1, constant_values=-np.inf)
-        is_peak = (score >= padded[:-2]) & (score >= padded[2:])
-        dips = [score[min(at, best) : max(at, best) + 1].min() for at in range(len(score))]
-        stands_out = (score >= score[best] - tuning.NEARLY_BEST) | (
-            is_peak & (score - dips >= tuning.NEARLY_BEST)
-        )
-        order = np.argsort(-score, kind="stable")
-        return self.k_values[order[(is_real & stands_out)[order]]].tolist()
+        ranked = [at for at in np.argsort(-score, kind="stable") if is_real[at]]
+        best = ranked[0]
+
+        def stands_out(at: int) -> bool:
+            is_tied = score[at] >= score[best] - tuning.NEARLY_BEST
+            is_peak = score[at] == score[max(at - 1, 0) : at + 2].max()
+            dip = score[at] - score[min(at, best) : max(at, best) + 1].min()
+            return (is_tied and at in ranked[: tuning.MOST_TIED]) or (
+                is_peak and dip >= tuning.NEARLY_BEST
+            )
+
+        return [int(self.k_values[at]) for at in ranked if stands_out(at)]
 
     @property
     def wants_higher_k(self) -> bool:
@@ -82,6 +90,18 @@ class Evidence:
         return self.k_values[-1] in self.candidates or bool(climbs and is_rival)
 
 
-def merit_of(ks: np.ndarray, n: int, separation: np.ndarray, entropy: np.ndarray) -> np.ndarray:
-    """Clusters should lie apart and tell samples apart, and each needs samples to pay for it."""
-    return tuning.SEPARATION_WEIGHT * separation + entropy - tuning.CLUSTER_PRICE * ks / n
+def merit_of(
+    ks: np.ndarray, n: int, separation: np.ndarray, entropy: np.ndarray, pac: np.ndarray | None
+) -> np.ndarray:
+    """Clusters should lie apart. With few samples that is weak evidence, so a prior joins in.
+
+    It favours splits that say much about a sample, over peeling off a few, and puts a price on each
+    cluster. It fades as 1 / n, so that enough samples can show any number of clusters.
+
+    ``pac`` is for clusters of any shape. Their centres say less, so they should be stable too. PAC
+    falls as 1 / k even on noise, since fewer pairs can share a cluster; k · PAC does not.
+    """
+    prior = min(1, tuning.SMALL_COHORT / n) * entropy - tuning.CLUSTER_PRICE * ks / n
+    if pac is None:
+        return prior + tuning.SEPARATION_WEIGHT * separation
+    return prior + tuning.ANY_SHAPE_SEPARATION * separation - tuning.ANY_SHAPE_DISCOUNT * ks * pac

@@ -69,6 +69,80 @@ def test_noise_has_no_clusters(fast_backend, shape, kind):
     assert "no clusters" in repr(choice)
 
 
+@pytest.mark.parametrize("shape", [(500, 5), (300, 2), (80, 200)])
+@pytest.mark.parametrize("kind", ["exponential", "lognormal"])
+def test_skewed_noise_has_no_clusters(fast_backend, shape, kind):
+    choice = choose_k(
+        getattr(np.random.default_rng(0), kind)(size=shape), range(2, 8), random_state=0
+    )
+    assert (choice.best_k, choice.candidates, choice.range_too_short) == (1, [], False)
+
+
+@pytest.mark.parametrize(("d", "n_moved", "shift"), [(1, 100, 8), (1, 500, 100), (10, 10, 16)])
+def test_a_small_or_far_group_is_no_skew(fast_backend, d, n_moved, shift):
+    X = np.random.default_rng(0).standard_normal((1000, d))
+    X[:n_moved] += shift
+    assert choose_k(X, range(2, 9), random_state=0).candidates == [2]
+
+
+def test_a_wild_value_hides_no_clusters(fast_backend):
+    X, y = blobs(2, 200, 3, spacing=12)
+    X[0, 0], y[0] = -999, 2
+    assert same_partition(choose_k(X, range(2, 6), random_state=0).labels(), y)
+
+
+def test_ten_groups_of_five(fast_backend):
+    assert choose_k(blobs(10, 50, spacing=50)[0], range(2, 13), random_state=0).best_k == 10
+
+
+def test_a_wider_range_changes_nothing_for_the_narrower(fast_backend):
+    rng = np.random.default_rng(0)
+    subtypes = np.repeat(rng.standard_normal((4, 400)), [30, 20, 15, 10], axis=0) * 0.8
+    nuisance = rng.standard_t(5, (75, 20)) @ rng.standard_normal((20, 400)) * 0.15
+    X = subtypes + nuisance + rng.standard_normal((75, 400))
+    narrow, wide = (choose_k(X, range(2, top + 1), random_state=0) for top in (8, 15))
+    assert narrow.best_k == wide.best_k == 4
+    pd.testing.assert_frame_equal(narrow.table, wide.table.loc[:8], atol=1e-4)
+
+
+def test_nested_clusters_are_both_named(fast_backend):
+    centres = np.c_[8 * np.eye(6), np.arange(6) % 2 * 30]
+    choice = choose_k(
+        make_blobs(180, centers=centres, random_state=0)[0], range(2, 9), random_state=0
+    )
+    assert (choice.candidates, choice.range_too_short) == ([6, 2], False)
+    assert "best first: 6, 2" in repr(choice)
+    assert "best first: 6, 2" in choice._repr_html_()
+
+
+@pytest.mark.parametrize("centres", [8 * np.eye(9), 15 * np.mgrid[:5, :5].reshape(2, -1).T])
+def test_says_when_the_range_is_too_short(fast_backend, centres):
+    choice = choose_k(
+        make_blobs(400, centers=centres, random_state=0)[0], [2, 3, 4], random_state=0
+    )
+    assert choice.range_too_short
+    assert "try k above 4" in repr(choice)
+    assert "no clusters" not in repr(choice)
+
+
+def test_the_index_reaches_tables_and_the_tracking_plot(fast_backend, tmp_path):
+    X, y = blobs(2, 20, spacing=20)
+    frame = pd.DataFrame(X, [f"$ {group}_{row} $" for row, group in enumerate(y)])
+    gpuens.save(choose_k(frame, [2, 3], random_state=0), tmp_path / "choice")
+    choice = gpuens.load(tmp_path / "choice")
+    for table in choice.label_table(), choice.item_table(), choice.ensemble().to_frame():
+        assert table.index.tolist() == frame.index.tolist()
+    assert_array_equal(choice.label_table()[3], choice.labels(3))
+    assert_array_equal(choice.item_table(3), choice.item_consensus(3))
+    pytest.importorskip("matplotlib")
+    from matplotlib.figure import Figure
+
+    ax = gpuens.plot.tracking(choice, ax=Figure().subplots())
+    names = [text.get_text() for text in ax.get_xticklabels()]
+    assert same_partition([name[2] for name in names], np.arange(20) // 10)
+    assert sorted(names) == sorted(frame.index)
+
+
 def test_table_follows_from_the_ensembles(three):
     X, _, choice = three
     areas = []
@@ -140,12 +214,18 @@ def test_results_cannot_be_changed_from_outside(three):
         ({"n_resamples": 10**14}, MemoryError, "Lower n_resamples"),
         ({"sample_fraction": 0}, ValueError, "sample_fraction"),
         ({"base": "kmedoids"}, ValueError, "base must be"),
+        ({"metric": "pearson"}, ValueError, "metric must be"),
+        (
+            {"metric": "gower", "base": AgglomerativeClustering(metric="l1")},
+            ValueError,
+            "contradicts",
+        ),
         ({"base": DBSCAN()}, ValueError, "DBSCAN picks its own"),
         ({"X": np.full((8, 2), np.nan)}, ValueError, "NaN"),
     ],
 )
 def test_errors_come_before_any_work(monkeypatch, arguments, error, message):
-    monkeypatch.setattr("gpuens.stability.choose_k.PrincipalAxes", None)
+    monkeypatch.setattr("gpuens.stability.choose_k.Cohort", None)
     with pytest.raises(error, match=message):
         choose_k(**{"X": np.eye(8), "k_values": [2], **arguments})
 
