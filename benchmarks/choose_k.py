@@ -105,7 +105,7 @@ def noise(options: Any) -> None:
 def clouds(options: Any) -> None:
     """One cloud of 2 to 200 independent columns and 50 to 500 rows: draws that give 1"""
     shapes = [(60, 3)] if options.quick else list(product([50, 150, 500], [2, 3, 5, 20, 200])) * 4
-    cases = [(kind, "euclidean") for kind in ("normal", "uniform", "exponential", "lognormal")]
+    cases: list[Any] = [*product(["normal", "uniform", "exponential", "lognormal"], ["euclidean"])]
     cases += product(["normal", "exponential"], ["cosine", "correlation"])
 
     def row(number: int) -> tuple[Any, ...]:

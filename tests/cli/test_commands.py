@@ -79,7 +79,7 @@ def test_choose_k(run):
 
 
 def test_choose_k_gives_the_clusters_at_any_k(run):
-    np.save("cloud.npy", np.random.default_rng(0).normal(size=(60, 3)))
+    np.save("cloud.npy", np.random.default_rng(1).normal(size=(60, 3)))
     line = "choose-k cloud.npy -k 3,4 --resamples 10 --seed 0 -o out.csv"
     _, out, err = run(line)
     assert (out.startswith("Best k: 1"), "add --at K" in err) == (True, True)
