@@ -246,3 +246,11 @@ def test_predict_names_what_a_matrix_needs():
 def test_a_graph_also_predicts_from_all_the_distances():
     _, graph, _ = case("graph")
     assert_finds_the_groups(model("precomputed").fit(graph), graph, DISTANCES[90:, :90])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_graph_in_k_parts_gives_those_however_uneven_and_thin(seed):
+    rng, y = np.random.default_rng(seed), np.repeat(np.arange(3), [900, 12, 60])
+    along = np.arange(len(y)) + rng.random(len(y)) + 1e4 * y
+    graph = kneighbors_graph(along[:, None], 6, mode="distance")
+    assert same_partition(model("precomputed").fit_predict(graph), y)

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import scipy.sparse
 from scipy.sparse import csr_array
-from sklearn.preprocessing import normalize
+from scipy.sparse.csgraph import connected_components
 
 from gpuens import backend
 from gpuens.backend import Array
@@ -32,7 +32,7 @@ _FAINT = 1e-4
 @stored_as("neighbour graph")
 @dataclass(frozen=True, eq=False)
 class NeighbourGraph:
-    """Any row, fitted or new, lies in the direction of its neighbours' mean position."""
+    """Any row, fitted or new, lies at the weighted mean of its neighbours' positions."""
 
     positions: np.ndarray
     n_neighbours: int
@@ -45,13 +45,17 @@ class NeighbourGraph:
         n_neighbours = min(int(np.diff(distances.indptr).max()), MOST_NEIGHBOURS)
         walk = _walk(distances, n_neighbours)
         graph = _on_back_end(csr_array(walk + walk.T + _FAINT * scipy.sparse.eye_array(n)))
-        count = min(_N_AXES, n)
+        n_parts, part_of = connected_components(walk, directed=False)
+        corners = part_of[:, None] >> np.arange((n_parts - 1).bit_length()) & 1
+        count = min(_N_AXES - corners.shape[1], n)
         vectors = embed_graph(graph, count, draw_start(n, count, np.random.default_rng(0)))
         spreads = (ops.xp.square(vectors) * strengths_of(graph)[:, None]).sum(axis=0)
         values = ((vectors * times(graph, vectors)).sum(axis=0) / spreads).clip(0, 1)
         scales = values / ops.xp.sqrt(spreads * (1 - values + _FORGETTING))
-        positions = ops.to_host(vectors * scales).astype(np.float64)
-        return cls((positions - positions.mean(axis=0)).astype(np.float32), n_neighbours)
+        within = ops.to_host(vectors * scales)
+        # Parts that no path joins go to the corners of a cube, farther apart than any is wide.
+        side = 5 * np.linalg.norm(within, axis=1).max()
+        return cls(np.c_[within, side * corners].astype(np.float32), n_neighbours)
 
     @property
     def width(self) -> int:
@@ -61,9 +65,7 @@ class NeighbourGraph:
         X = check_new_distances(X, first_row, may_be_sparse=True)
         if not scipy.sparse.issparse(X):
             X = _nearest_of_dense(X, self.n_neighbours)
-        # A position's length tells mostly how few rows share it (Ng, Jordan and Weiss 2002).
-        means = project(_walk(X, self.n_neighbours), self.positions)
-        return backend.active().to_device(normalize(means, copy=False))
+        return backend.active().to_device(project(_walk(X, self.n_neighbours), self.positions))
 
     def distances(self, squares: np.ndarray) -> np.ndarray:
         return np.sqrt(squares)
