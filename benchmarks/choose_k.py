@@ -134,8 +134,8 @@ def _load_cohort(data: Path, name: str) -> tuple[np.ndarray, np.ndarray]:
 
 def cohorts(options: Any) -> None:
     """Small, wide cohorts with k up to 8, 12 and 15. Good is one answer, within 2 of the classes"""
-    if options.data is None:
-        print("Skipped: this needs --data.")
+    if options.data is None or not (options.data / "gbm.npz").exists():
+        print("Skipped: this needs --data, with gbm.npz beside sets/.")
         return
     seeds = range(1 if options.quick else 10)
 
@@ -177,7 +177,11 @@ def subsets(options: Any) -> None:
         )
         return name, len(draws), same, sum(_is_good(*case) for case in found), exact
 
-    names = HELD_OUT[:1] if options.quick else HELD_OUT
+    names = [name for name in HELD_OUT if (options.data / "sets" / f"{name}.npz").exists()]
+    if not names:
+        print("Skipped: --data has none of these sets.")
+        return
+    names = names[:1] if options.quick else names
     common.print_table(["set", "draws", "one answer", "good", "exact"], map(row, names))
 
 

@@ -104,7 +104,7 @@ def choose_k(
         merit = merit_of(ks, n, separation, entropy, None if is_kmeans(base) else pac)
         for done, count in pairwise((0, *tuning.ROUNDS)):
             trials.run(range(done, count), wanted, advance)
-            evidence = Evidence(ks, n, merit, misfit, trials.misfits)
+            evidence = Evidence(ks, X.shape, merit, misfit, trials.misfits)
             wanted = evidence.in_doubt
 
     columns = {

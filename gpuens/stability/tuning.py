@@ -23,20 +23,19 @@ SKEWED_COLUMNS = 100
 ROUNDS = (5, 12, 24)
 # In the first round, the references that give no PAC get only so many subsamples.
 BRIEF_RESAMPLES = 3
-# More references will not save a k with a p-value above the first, nor undo a p-value that is below
-# the second times its level.
-HOPELESS, SETTLED = 0.3, 0.2
+# More references will not save a k with a p-value above this.
+HOPELESS = 0.3
 # The references' PAC is averaged, so a few rows of each are enough.
 REFERENCE_PAIR_ROWS = 256
 # A reference gets only enough subsamples for a pair to meet this often. A pair on one of PAC's
 # bounds then shows a disagreement half of the time, so PAC comes out about as with many.
 REFERENCE_MEETINGS = 6.4
-# A k must pass all three, so noise passes less often than any one level says. The uniform
-# references are the hardest to beat, being flatter than most data without clusters.
-SIGNIFICANCE = {"gaussian": 0.02, "uniform": 0.05, "skewed": 0.02}
-# Past this many rows the levels fall as 1 / n, down to `SETTLED` times themselves. Real clusters
-# then stand out further, while more k contend and noise has more chances.
-FULL_LEVEL_ROWS = 50
+# The levels are strict, because several k contend and finding clusters in noise is the worse
+# mistake. The uniform references are the hardest to beat, being flatter than most noise.
+SIGNIFICANCE = {"gaussian": 0.002, "uniform": 0.005, "skewed": 0.002}
+# Noise in many columns averages out, so there the references err on the safe side, and a small
+# cohort has little evidence to spare. Its levels rise by the first over its rows, up to the second.
+LENIENT_ROWS, MOST_LENIENCY = 500, 10
 
 # The score's weights are rounded from a conditional logit of the true K, fitted on simulated
 # cohorts, on blobs and on small subsets of labelled sets. A point of score is odds of about 40.

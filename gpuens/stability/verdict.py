@@ -21,7 +21,8 @@ class Evidence:
     """In each array the last axis is k."""
 
     k_values: np.ndarray
-    n_samples: int
+    shape: tuple[int, int]
+    """Of X."""
     merit: np.ndarray
     """The score without the gap."""
     misfit: np.ndarray
@@ -47,8 +48,9 @@ class Evidence:
 
     @property
     def _is_real(self) -> np.ndarray:
-        strictness = np.clip(tuning.FULL_LEVEL_ROWS / self.n_samples, tuning.SETTLED, 1)
-        return (self.p_values <= strictness * _LEVELS).all(axis=0)
+        n, d = self.shape
+        leniency = np.clip(tuning.LENIENT_ROWS / n, 1, tuning.MOST_LENIENCY) if d >= n else 1
+        return (self.p_values <= leniency * _LEVELS).all(axis=0)
 
     @property
     def _contends(self) -> np.ndarray:
@@ -58,7 +60,7 @@ class Evidence:
     @property
     def in_doubt(self) -> np.ndarray:
         """By kind and k, whether more references could change the winner."""
-        unsettled = self.p_values > tuning.SETTLED * _LEVELS
+        unsettled = self.p_values > _LEVELS
         to_beat = self.score[~unsettled.any(axis=0)].max(initial=-np.inf)
         is_hopeful = (self.p_values < tuning.HOPELESS).all(axis=0)
         return unsettled & is_hopeful & self._contends & (self.score > to_beat)

@@ -173,11 +173,11 @@ def test_filling_valleys_keeps_the_ends_and_leaves_one_peak(values):
     assert (np.diff(steps[steps.argmin() :]) >= -1e-9).all()
 
 
-def evidence(gaps, merit=0.0, shifts=(0, 0, 0), n_samples=50):
+def evidence(gaps, merit=0.0, shifts=(0, 0, 0), shape=(50, 900)):
     """For k from 2. A shift makes one kind of reference fit that much better."""
     gaps = np.array(gaps, float)
     references = np.linspace(-0.02, 0.02, 10)[:, None] - np.reshape(shifts, (3, 1, 1)) + 0 * gaps
-    return Evidence(np.arange(len(gaps)) + 2, n_samples, np.array(merit), -gaps, references)
+    return Evidence(np.arange(len(gaps)) + 2, shape, np.array(merit), -gaps, references)
 
 
 def test_p_values_are_t_tests_on_the_references_that_were_tried():
@@ -195,7 +195,8 @@ def test_p_values_are_t_tests_on_the_references_that_were_tried():
         (evidence([0.01, 0.02, 0.0]), [], False),
         (evidence([0.5, 1.0, 0.6]), [3], False),
         (evidence([0.0, 0.04, 0.0]), [3], False),
-        (evidence([0.0, 0.04, 0.0], n_samples=500), [], False),
+        (evidence([0.0, 0.04, 0.0], shape=(500, 900)), [], False),
+        (evidence([0.0, 0.04, 0.0], shape=(50, 3)), [], False),
         (evidence([0.5, 1.0, 0.6], shifts=(0, 1, 0)), [], False),
         (evidence([0.5, 1.0, 0.6], shifts=(0, 0, 1)), [], False),
         (evidence([0.5, 1.0, 0.9]), [3, 4], True),
