@@ -275,3 +275,15 @@ def test_a_gower_model_saved_from_python(table):
     mixed.iloc[some, ::-1].to_csv("some.csv")
     found, _ = table("predict model.gpuens some.csv")
     assert found["cluster"].tolist() == model.labels_[some].tolist()
+
+
+def test_choose_k_under_a_metric(run):
+    rng = np.random.default_rng(0)
+    profiles = rng.normal(size=(3, 30))[CLASSES] + rng.normal(0, 0.2, (90, 30))
+    np.save("data.npy", profiles * rng.uniform(1, 9, (90, 1)) + rng.normal(0, 30, (90, 1)))
+    mixed = pd.DataFrame({name: np.array(list("xyz"))[CLASSES] for name in "pqr"})
+    mixed.assign(b=HOLED["b"].to_numpy()).to_csv("mixed.csv")
+    for line in "data.npy --metric correlation", "mixed.csv --metric gower":
+        status, out, err = run(f"choose-k {line} -k 2-4 --resamples 20 --seed 0 -o out.csv")
+        assert (status, out.partition("\n")[0]) == (0, "Best k: 3"), err
+        assert same_partition(pd.read_csv("out.csv")["cluster"], CLASSES)
