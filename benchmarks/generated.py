@@ -99,8 +99,26 @@ def counts(rng: np.random.Generator, most_rows: int) -> Problem:
     return np.log1p(rng.negative_binomial(2, 2 / (2 + means[y] * depths))), y
 
 
+def records(rng: np.random.Generator, most_rows: int) -> Problem:
+    """Standardised measurements, flags, ratings and tallies, of which some tell nothing."""
+    n_clusters, d = int(rng.choice([2, 2, 3, 4, 6])), int(rng.integers(4, 21))
+    y = _classes(rng, n_clusters, most_rows // 2)
+    centres = _centres(rng, n_clusters, d, rng.uniform(3.5, 7))
+    X = np.c_[centres[y], np.zeros((len(y), rng.integers(d // 2 + 1)))]
+    X += rng.standard_normal(X.shape)
+    kinds = rng.choice(4, X.shape[1], p=rng.dirichlet([2, 2, 1, 1]))
+    for column, kind in zip(X.T, kinds, strict=True):
+        if kind == 1:
+            column[:] = column > np.quantile(column, rng.uniform(0.1, 0.9))
+        elif kind == 2:
+            column[:] = (column / column.std()).round().clip(-2, 2)
+        elif kind == 3:
+            column[:] = rng.poisson(2 * np.exp(0.6 * column / column.std()))
+    return (X - X.mean(axis=0)) / X.std(axis=0), y
+
+
 KINDS: dict[str, Callable[[np.random.Generator, int], Problem]] = {
-    kind.__name__: kind for kind in (blobs, stretched, textured, curves, counts)
+    kind.__name__: kind for kind in (blobs, stretched, textured, curves, counts, records)
 }
 
 
