@@ -14,6 +14,7 @@ from gpuens.generation import auto
 from gpuens.generation.data import Data
 from gpuens.generation.plan import draw_plan
 from gpuens.generation.recipe import evidence
+from gpuens.generation.recipe.profiles import Profiles
 from gpuens.generation.recipe.summary import Summary
 
 # The kinds with few sets are filled out with parts of them.
@@ -54,7 +55,8 @@ def _problems(options: Any) -> Iterator[tuple[str, str, np.ndarray, np.ndarray]]
         if n_classes(y) > 2 and not options.quick:
             for _ in range(_PARTS_PER_SET.get(row["group"], 0)):
                 yield row["group"], name, *_part(X, y, rng)
-    for kind in KINDS:
+    # Records are judged by the variance that they explain, whatever these weights are.
+    for kind in (kind for kind in KINDS if kind != "records"):
         for seed in range(1 if options.quick else _N_GENERATED):
             yield (
                 "generated",
@@ -73,7 +75,7 @@ def _case(kind: str, source: str, X: np.ndarray, y: np.ndarray) -> Case:
     with serial_blas():
         landscape = auto.landscape_for(summary, k, rng)
         proposals, labels = auto.propose(landscape, k)
-        terms = evidence.measure(landscape, labels, proposals)
+        terms = evidence.measure(landscape, Profiles(landscape, labels), proposals)
     scores = [ari(y, own[landscape.node_of[summary.landmark_of]]) for own in labels]
     return Case(kind, source, landscape.has_few_dimensions, terms, np.array(scores))
 

@@ -25,6 +25,7 @@ from gpuens.generation.recipe.families import (
     run_variants,
 )
 from gpuens.generation.recipe.landscape import KERNELS, Landscape
+from gpuens.generation.recipe.sheets import sheet_share
 from gpuens.generation.recipe.summary import Summary
 from gpuens.generation.registry import register
 from gpuens.solvers.separation import separated_clusters
@@ -54,7 +55,7 @@ def auto(data: Data, plan: Plan, rng: np.random.Generator) -> Fitted:
     with serial_blas():
         landscape = landscape_for(summary, plan.hint, rng)
         k = min(max(2, plan.hint or _guess_k(landscape)), len(summary.counts))
-        trusted = _prefer_separated(_propose_and_judge(landscape, k), summary, k)
+        trusted = _prefer_separated(_propose_and_judge(summary, landscape, k), summary, k)
         if plan.dictates_members:
             bases, labels = _refit_by_trust(trusted, summary, landscape, plan, rng)
             return summary.extend(data, labels, leader=0)._replace(bases=bases)
@@ -108,9 +109,11 @@ def propose(landscape: Landscape, k: int) -> tuple[list[Proposal], np.ndarray]:
     return proposals, label_nodes(family, landscape, numbers, np.full(len(numbers), k))
 
 
-def _propose_and_judge(landscape: Landscape, k: int) -> Trusted:
+def _propose_and_judge(summary: Summary, landscape: Landscape, k: int) -> Trusted:
     proposals, labels = propose(landscape, k)
-    scores = scores_of(landscape, labels, proposals) if labels.any() else np.zeros(len(labels))
+    sheets, scores = sheet_share(summary.framed, landscape), np.zeros(len(labels))
+    if labels.any():
+        scores = scores_of(landscape, labels, proposals, sheets)
     # A mixture can lose a component. The rest of its labels still help the vote.
     scores[labels.max(axis=1) < labels.max()] = -np.inf
     # Variants that found one partition share its trust, or the largest family would always win.

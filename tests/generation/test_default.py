@@ -66,6 +66,18 @@ def test_a_coarse_scale_is_cut_in_its_valley(backend, counts):
     assert same_partition(labels[values != 2], values[values != 2] > 2)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_idle_flags_do_not_split_the_clusters(fast_backend, seed):
+    X, y = blobs([400, 300], 4, 5, seed)
+    flags = np.random.default_rng([seed, 1]).random((len(y), 3)) < [0.1, 0.3, 0.5]
+    assert score(scale(np.c_[X, flags]), y, seed) > 0.9
+
+
+def test_a_rounded_column_does_not_split_a_large_cluster(fast_backend):
+    X, y = blobs([46, 1229], 2, 8)
+    assert score(np.c_[X[:, 0].round(), X[:, 1]], y) > 0.95
+
+
 def test_rows_of_zeros_are_one_cluster(fast_backend):
     X = np.r_[np.zeros((700, 6)), np.random.default_rng(0).normal(20, 2, (300, 6))]
     assert score(X, np.repeat([0, 1], [700, 300])) == 1

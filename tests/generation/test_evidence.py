@@ -85,7 +85,7 @@ def excess_mass(backend, landscape, labels):
 
 
 def check_terms(landscape, labels, expected, weights):
-    terms = measure(landscape, labels, PROPOSALS)
+    terms = measure(landscape, Profiles(landscape, labels), PROPOSALS)
     assert terms.keys() == expected.keys() == weights.keys()
     for name, values in expected.items():
         assert_allclose(terms[name], values, atol=1e-4, err_msg=name)

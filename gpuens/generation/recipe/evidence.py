@@ -19,20 +19,26 @@ from gpuens.generation.recipe.profiles import Profiles
 
 
 def scores_of(
-    landscape: Landscape, labels: np.ndarray, proposals: Sequence[Proposal]
+    landscape: Landscape, labels: np.ndarray, proposals: Sequence[Proposal], sheets: float = 0.0
 ) -> np.ndarray:
-    """A score for each row of the nodes' labels. Only the differences between them matter."""
-    terms = measure(landscape, labels, proposals)
+    """A score for each row of the nodes' labels. Only the differences between them matter.
+
+    ``sheets`` is the `sheet_share`.
+    """
+    profiles = Profiles(landscape, labels)
+    terms, explained = measure(landscape, profiles, proposals), profiles.explained_variance()
     few, many = tuning.WEIGHTS_IN_FEW_DIMENSIONS, tuning.WEIGHTS_IN_MANY_DIMENSIONS
     weights = few if landscape.has_few_dimensions else many
-    return np.sum([weight * terms[name] for name, weight in weights.items()], axis=0)
+    scores = np.sum([weight * terms[name] for name, weight in weights.items()], axis=0)
+    by_variance = tuning.WEIGHT_OF_VARIANCE * explained / max(explained.max(), 1e-9)
+    return (1 - sheets) * scores + sheets * (tuning.WEIGHT_LEFT_AMONG_SHEETS * scores + by_variance)
 
 
 def measure(
-    landscape: Landscape, labels: np.ndarray, proposals: Sequence[Proposal]
+    landscape: Landscape, profiles: Profiles, proposals: Sequence[Proposal]
 ) -> dict[str, np.ndarray]:
     """The terms of the evidence that suit the data's dimension, with a value for each partition."""
-    profiles, k = Profiles(landscape, labels), int(labels.max()) + 1
+    k = int(profiles.table.n_labels.max())
     table, sizes, explained = profiles.table, profiles.judged_sizes(), profiles.explained_variance()
     # A mixture draws the best border between clusters that overlap, though it cuts more edges.
     is_mixture = np.array([proposal.base == "gmm" for proposal in proposals])

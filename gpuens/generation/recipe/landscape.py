@@ -34,9 +34,6 @@ KERNELS: dict[str, Callable[[NeighbourGraphs], Array]] = {
 
 # Many edges share a radius. This trace of their own lengths puts them in order.
 _TIE_BREAK = 1e-3
-# On a coarse scale a cluster has only a few nodes, each with many rows. A circle then spans at most
-# one in this many of them, or the mean of its masses would fill in the valleys.
-_CIRCLES_PER_CLUSTER = 8
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
@@ -76,7 +73,6 @@ class Landscape:
         ops = backend.active()
         self.highest_k, self.results = highest_k, dict[Any, tuple[Lock, list[Any]]]()
         self._seed, self._rows_per_point = int(rng.integers(2**63)), rows_per_point
-        self._lowest_k = lowest_k
         self.points = Frame.around(points, 1).enter(points)
         self.counts, self.node_of = counts, np.arange(len(counts))
         """How many rows each node stands for, and each given point's node, on the host."""
@@ -193,10 +189,7 @@ class Landscape:
         edges = (1 - _TIE_BREAK) * reach + _TIE_BREAK * lengths
         if lists.masses is None:
             return radii, edges
-        around = indices[:, :k]
-        if float(lists.masses.mean()) >= tuning.ROWS_FOR_DENSITY:
-            around = around[:, : self.n_nodes // (_CIRCLES_PER_CLUSTER * self._lowest_k)]
-        circle = xp.concatenate([lists.masses[:, None], lists.masses[around]], axis=1)
+        circle = xp.concatenate([lists.masses[:, None], lists.masses[indices[:, :k]]], axis=1)
         spread = xp.log(circle.mean(axis=1)) / max(1.0, self.dimension)
         return radii - spread, edges - xp.minimum(spread[:, None], spread[indices])
 

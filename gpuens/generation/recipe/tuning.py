@@ -140,6 +140,12 @@ WEIGHTS_IN_MANY_DIMENSIONS = {
     "mixture": 7.8,
     "unmerged fusion": 4.0,
 }
+# A column of up to this many values can slice clusters into sheets. The graph has no credit left
+# once such columns hold this share of the variance.
+MOST_STEPS, ALL_SHEETS = 20, 0.2
+# Among sheets, the terms above keep this share of their weight. The explained variance, as a share
+# of the best, takes over with the second weight.
+WEIGHT_LEFT_AMONG_SHEETS, WEIGHT_OF_VARIANCE = 0.1, 100.0
 # Trust falls by e for this much of the score. Above 1, close rivals share it, which steadies it.
 TEMPERATURE = 2.5
 # This share of the trust goes to all members alike, so that confidence reflects every dissent.
