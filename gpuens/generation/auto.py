@@ -9,7 +9,6 @@ from scipy.special import softmax
 
 from gpuens import backend
 from gpuens.backend.blas import serial_blas
-from gpuens.consensus.count import count_clusters
 from gpuens.generation import density, gmm, leiden, spectral
 from gpuens.generation.data import Data
 from gpuens.generation.members import Fitted
@@ -17,7 +16,6 @@ from gpuens.generation.plan import Plan
 from gpuens.generation.recipe import smoothed_kmeans, tuning
 from gpuens.generation.recipe.evidence import scores_of
 from gpuens.generation.recipe.families import (
-    Family,
     Proposal,
     draw_ks,
     label_landmarks,
@@ -25,6 +23,8 @@ from gpuens.generation.recipe.families import (
     run_variants,
 )
 from gpuens.generation.recipe.landscape import KERNELS, Landscape
+from gpuens.generation.recipe.number import find_number
+from gpuens.generation.recipe.scales import members_at_other_scales
 from gpuens.generation.recipe.sheets import sheet_share
 from gpuens.generation.recipe.summary import Summary
 from gpuens.generation.registry import register
@@ -48,38 +48,45 @@ class Trusted(NamedTuple):
 
 @register
 def auto(data: Data, plan: Plan, rng: np.random.Generator) -> Fitted:
-    """The most trusted proposals and a few finer members, each with its weight."""
+    """The most trusted proposals and members at a few other scales, each with its weight."""
     summary = Summary.of(data, plan, rng)
     if len(summary.counts) == 1:
         return summary.extend(data, np.zeros((plan.n_members, 1), np.int32), leader=None)
     with serial_blas():
-        landscape = landscape_for(summary, plan.hint, rng)
-        k = min(max(2, plan.hint or _guess_k(landscape)), len(summary.counts))
-        trusted = _prefer_separated(_propose_and_judge(summary, landscape, k), summary, k)
+        landscape, k = _landscape_and_k(summary, plan.hint, rng)
+        judged = min(max(2, k), len(summary.counts))
         if plan.dictates_members:
-            bases, labels = _refit_by_trust(trusted, summary, landscape, plan, rng)
-            return summary.extend(data, labels, leader=0)._replace(bases=bases)
-        bases, labels, weights = _members(trusted, landscape, k, plan.n_members)
-    fitted = summary.extend(data, labels, leader=None if trusted.is_certain else 0)
+            trusted = _trust(summary, landscape, judged)
+            return _refit_by_trust(trusted, data, summary, landscape, plan, k, rng)
+        trusted = _trust(summary, landscape, judged) if k > 1 else _one_cluster(summary)
+        bases, labels, weights = _members(trusted, landscape, plan.n_members)
+    fitted = summary.extend(data, labels, None if trusted.is_certain else 0, landscape)
     return fitted._replace(bases=bases, weights=weights)
 
 
-def landscape_for(summary: Summary, hint: int | None, rng: np.random.Generator) -> Landscape:
-    lowest = max(2, hint or 0)
-    highest = lowest if hint else tuning.HIGHEST_K_WITHOUT_HINT
+def landscape_for(summary: Summary, k: int | None, rng: np.random.Generator) -> Landscape:
+    lowest = max(2, k or 0)
+    highest = max(lowest, 0 if k else int(tuning.CLUSTERS_PER_ROOT * len(summary.counts) ** 0.5))
     return Landscape(summary.means, summary.counts, summary.rows_per_landmark, lowest, highest, rng)
 
 
-def _guess_k(landscape: Landscape) -> int:
-    """The number of clusters that members of many sizes agree on."""
-    highest = min(landscape.highest_k, max(2, int(np.sqrt(landscape.counts.sum()))))
-    ks = np.linspace(2, highest, tuning.N_SCOUTS).round().astype(np.int64)
-    families: list[Family] = [leiden.leiden_members, density.density_members]
-    if landscape.n_nodes <= tuning.MOST_SPECTRAL_NODES:
-        families.append(spectral.spectral_members)
-    turns = np.arange(len(ks))
-    labels = np.concatenate([label_nodes(family, landscape, turns, ks) for family in families])
-    return count_clusters(landscape.distinct_rows(labels)[0], landscape.rng())
+def _landscape_and_k(
+    summary: Summary, hint: int | None, rng: np.random.Generator
+) -> tuple[Landscape, int]:
+    landscape = landscape_for(summary, hint, rng)
+    if hint:
+        return landscape, hint
+    k = find_number(summary, landscape)
+    return landscape if landscape.suits(max(2, k)) else landscape_for(summary, k, rng), k
+
+
+def _one_cluster(summary: Summary) -> Trusted:
+    labels = np.zeros((1, len(summary.counts)), np.int32)
+    return Trusted([density.SINGLE_LINKAGE], labels, np.ones(1), is_certain=True)
+
+
+def _trust(summary: Summary, landscape: Landscape, k: int) -> Trusted:
+    return _prefer_separated(_propose_and_judge(summary, landscape, k), summary, k)
 
 
 def propose(landscape: Landscape, k: int) -> tuple[list[Proposal], np.ndarray]:
@@ -139,29 +146,39 @@ def _prefer_separated(trusted: Trusted, summary: Summary, k: int) -> Trusted:
 
 
 def _members(
-    trusted: Trusted, landscape: Landscape, k: int, n_members: int
+    trusted: Trusted, landscape: Landscape, n_members: int
 ) -> tuple[list[str], np.ndarray, np.ndarray]:
-    """The best proposals, and then Leiden members with more than k clusters."""
-    n_proposals = n_members - int(tuning.FINER_SHARE * n_members)
-    kept = np.arange(min(n_proposals, len(trusted.trust)))
-    turns = np.arange(n_members - len(kept))
-    ks = np.linspace(k + 1, max(2 * k, k + tuning.EXTRA_CLUSTERS), len(turns)).astype(np.int64)
-    finer = label_nodes(partial(leiden.finer_members, k), landscape, turns, ks)
-    labels = np.concatenate([trusted.labels[kept], finer.take(landscape.node_of, axis=1)])
-    trust = np.pad(trusted.trust[kept] / trusted.trust[kept].sum(), (0, len(turns)))
-    weights = (1 - tuning.EVEN_TRUST) * trust + tuning.EVEN_TRUST / n_members
-    return [trusted.proposals[i].base for i in kept] + ["leiden"] * len(turns), labels, weights
+    """The best proposals, and then Leiden members with other numbers of clusters."""
+    k = int(trusted.labels[0].max()) + 1
+    kept = min(n_members - int(tuning.OTHER_SCALES_SHARE * n_members), len(trusted.trust))
+    others = members_at_other_scales(landscape, k, n_members - kept)
+    labels = np.concatenate([trusted.labels[:kept], others.take(landscape.node_of, axis=1)])
+    # A coarse member ties a row to many clusters, which says nothing against its own.
+    even = np.square(np.minimum(1, (labels.max(axis=1) + 1) / k)) * tuning.EVEN_TRUST / n_members
+    trust = np.pad(trusted.trust[:kept] / trusted.trust[:kept].sum(), (0, len(others)))
+    bases = [proposal.base for proposal in trusted.proposals[:kept]] + ["leiden"] * len(others)
+    return bases, labels, (1 - even.sum()) * trust + even
 
 
 def _refit_by_trust(
-    trusted: Trusted, summary: Summary, landscape: Landscape, plan: Plan, rng: np.random.Generator
-) -> tuple[list[str], np.ndarray]:
+    trusted: Trusted,
+    data: Data,
+    summary: Summary,
+    landscape: Landscape,
+    plan: Plan,
+    k: int,
+    rng: np.random.Generator,
+) -> Fitted:
     """Members with the plan's own k, rows and columns. Each variant gets its share of them."""
     distinct, number_of = np.unique(plan.numbers, return_inverse=True)
     places = (np.arange(len(distinct)) + 0.5) / len(distinct)
     drawn = [trusted.proposals[i] for i in np.searchsorted(np.cumsum(trusted.trust), places)]
     family = partial(run_variants, [each.rerun or each.run for each in drawn])
-    labels = label_landmarks(
-        family, summary, replace(plan, numbers=number_of), draw_ks(plan), rng, landscape
-    )
-    return [drawn[number].base for number in number_of], labels
+    ks, weights = draw_ks(plan), None
+    if plan.hint is None and plan.default_k_range is not None:
+        # The weights tell a consensus which K was found.
+        ks = k + np.arange(plan.n_members) % max(k + 1, tuning.EXTRA_CLUSTERS + 1)
+        weights = (1 / ks) / (1 / ks).sum()
+    labels = label_landmarks(family, summary, replace(plan, numbers=number_of), ks, rng, landscape)
+    bases = [drawn[number].base for number in number_of]
+    return summary.extend(data, labels, 0, landscape)._replace(bases=bases, weights=weights)

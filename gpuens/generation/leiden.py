@@ -62,7 +62,7 @@ def _communities(landscape: Landscape, graph: str, labels: Array) -> Communities
 
 
 @shared
-def _fine_run(landscape: Landscape, graph: str) -> tuple[float, Communities]:
+def fine_run(landscape: Landscape, graph: str) -> tuple[float, Communities]:
     """A resolution that gives more communities than any member needs, and those communities."""
     enough = min(_aim(landscape.highest_k, max(tuning.FINENESS)), landscape.n_nodes // 3)
     resolution, rng = max(4.0, 1.5 * landscape.highest_k), landscape.rng(_GRAPHS.index(graph))
@@ -75,7 +75,7 @@ def _fine_run(landscape: Landscape, graph: str) -> tuple[float, Communities]:
 
 def _resolution(landscape: Landscape, graph: str, aim: int) -> float:
     """The resolution that gives about that many communities."""
-    highest, fine = _fine_run(landscape, graph)
+    highest, fine = fine_run(landscape, graph)
     levels = fine.resolutions
     middle = math.sqrt(levels[aim - 1] * levels[aim]) if aim < len(levels) else highest
     return min(max(middle, _LOWEST_RESOLUTION), highest)
@@ -91,7 +91,7 @@ def runs_for(landscape: Landscape, graph: str, k: int) -> list[Communities]:
     start, n_iterations = None, 2
     if landscape.n_nodes > tuning.MOST_NODES_FOR_EFFORT:
         start, n_iterations = (
-            np.tile(_fine_run(landscape, graph)[1].labels, (len(resolutions), 1)),
+            np.tile(fine_run(landscape, graph)[1].labels, (len(resolutions), 1)),
             1,
         )
     rng = landscape.rng(_GRAPHS.index(graph), k)
@@ -104,7 +104,7 @@ def _merged(
 ) -> np.ndarray:
     """A run that fell short of k gives way to the fine run, and that to the single nodes."""
     if run.count < k:
-        run = _fine_run(landscape, graph)[1]
+        run = fine_run(landscape, graph)[1]
     if run.count < k:
         run = _communities(landscape, graph, np.arange(landscape.n_nodes, dtype=np.int32))
     return run.merged(k, balance)
@@ -129,17 +129,6 @@ def fused(
     ]
     rows, row_of = landscape.distinct_rows(np.array(labels))
     return link_rows(rows, k, landscape.rng(k))[row_of]
-
-
-def finer_members(
-    n_clusters: int, landscape: Landscape, numbers: np.ndarray, ks: np.ndarray
-) -> list[np.ndarray]:
-    """A `Family` with k above ``n_clusters``, from the runs that the proposals have made."""
-    graphs = [_GRAPHS[number % len(_GRAPHS)] for number in numbers]
-    return [
-        _merged(landscape, graph, runs_for(landscape, graph, n_clusters)[-1], k, 1.0)
-        for graph, k in zip(graphs, ks.tolist(), strict=True)
-    ]
 
 
 def _single(

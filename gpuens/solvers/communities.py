@@ -8,6 +8,7 @@ import scipy.sparse
 from gpuens import backend
 from gpuens.backend import Array
 from gpuens.backend.indexing import owners_of
+from gpuens.solvers.linkage import Tree
 from gpuens.solvers.neighbour_graphs import Graph
 from gpuens.solvers.spanning_tree import SpanningTree, join, numbered
 
@@ -24,14 +25,14 @@ class Communities:
     def __init__(self, graph: Graph, strengths: Array, labels: Array, tree: SpanningTree) -> None:
         ops = backend.active()
         self.labels, self._tree = ops.to_host(labels), tree
-        self._volumes = np.bincount(self.labels, ops.to_host(strengths))
-        self.count = len(self._volumes)
+        self.volumes = np.bincount(self.labels, ops.to_host(strengths))
+        self.count = len(self.volumes)
         own, other = labels.take(graph.rows), labels.take(graph.columns)
         crossing = ops.xp.flatnonzero(own < other)
         own, other, weights = (ops.to_host(each[crossing]) for each in (own, other, graph.weights))
         links = scipy.sparse.csr_array((weights, (own, other)), (self.count,) * 2, np.float64)
         lesser = np.minimum(
-            self._volumes[owners_of(np.diff(links.indptr))], self._volumes[links.indices]
+            self.volumes[owners_of(np.diff(links.indptr))], self.volumes[links.indices]
         )
         links.data[links.data < _NO_LINK * lesser] = 0
         self._links = links + links.T
@@ -42,18 +43,30 @@ class Communities:
         With a ``balance`` of 1 that is as if the resolution were lowered, which favours even
         clusters. With 0, the part that sends most of its weight to another joins it, however large.
         """
-        left, right, _ = self._merges(self.count - n_clusters, balance)
-        tree, labels = self._tree, self.labels
-        if len(left) < self.count - n_clusters:
-            left, right = np.r_[left, labels[tree.left]], np.r_[right, labels[tree.right]]
-        return numbered(join(left, right, self._volumes, None, n_clusters).roots)[labels]
+        left, right, _ = self._joins(self.count - n_clusters, balance)
+        return numbered(join(left, right, self.volumes, None, n_clusters).roots)[self.labels]
+
+    def tree(self, balance: float) -> Tree:
+        """All the merges of `merged`, among the communities. Those along no edge score 0."""
+        left, right, scores = self._joins(self.count - 1, balance)
+        kept = np.flatnonzero(join(left, right, self.volumes).runts)
+        return Tree(left[kept], right[kept], scores[kept])
+
+    def _joins(self, count: int, balance: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """`_merges`, and if they are too few, the spanning tree's edges from the shortest."""
+        left, right, scores = self._merges(count, balance)
+        if len(left) < count:
+            left = np.r_[left, self.labels[self._tree.left]]
+            right = np.r_[right, self.labels[self._tree.right]]
+        padded = np.pad(scores, (0, len(left) - len(scores)))
+        return left.astype(np.int64), right.astype(np.int64), padded
 
     @cached_property
     def resolutions(self) -> np.ndarray:
         """Entry k is about the resolution at which k + 1 communities give way to k."""
         levels = np.zeros(self.count)
         scores = self._merges(self.count - 1, 1.0)[2]
-        levels[self.count - len(scores) :] = scores[::-1] * self._volumes.sum()
+        levels[self.count - len(scores) :] = scores[::-1] * self.volumes.sum()
         return levels
 
     def _merges(self, count: int, balance: float) -> np.ndarray:
@@ -68,7 +81,7 @@ class Communities:
         merges = np.empty((max(0, count), 3))
         done = merge_strongest(
             np.r_[np.arange(n), links.indices], np.r_[np.zeros(n), links.data], chains,
-            self._volumes.copy(), float(balance), np.arange(n), np.zeros(n, np.int64),
+            self.volumes.copy(), float(balance), np.arange(n), np.zeros(n, np.int64),
             np.zeros(2 * n), np.zeros(2 * n, np.int64), merges,
         )  # fmt: skip
         return merges[:done].T

@@ -102,6 +102,11 @@ class Landscape:
     def has_few_dimensions(self) -> bool:
         return self.dimension < tuning.FEW_DIMENSIONS
 
+    def suits(self, n_clusters: int) -> bool:
+        """Whether its nodes, lists and fine runs serve as well as any made for that many."""
+        length = list_length(self.n_nodes, n_clusters)
+        return n_clusters <= self.highest_k and length == self.lists.indices.shape[1]
+
     def rng(self, *key: int) -> np.random.Generator:
         """Random numbers that follow from what they are for, so the order of the work is free."""
         return np.random.default_rng([self._seed, *key])
@@ -216,3 +221,10 @@ class Landscape:
         left, right, gaps = self.edges()
         heights = backend.active().xp.concatenate([self.sparsity(k)[1].ravel(), gaps])
         return SpanningTree.of(left, right, heights, self.counts)
+
+    @shared
+    def tree_squares(self) -> np.ndarray:
+        """The squared length of each edge of ``tree(1)``, on the host."""
+        ops, tree = backend.active(), self.tree(1)
+        steps = self.points[ops.to_device(tree.left)] - self.points[ops.to_device(tree.right)]
+        return ops.to_host(ops.xp.square(steps).sum(axis=1)).astype(np.float64)

@@ -53,8 +53,6 @@ SMALLEST_CLUSTER = 10
 
 # These families follow shapes, so their members need not be as fine as those of k-means.
 HIGHEST_K_WITHOUT_HINT, EXTRA_CLUSTERS = 40, 4
-# Without a hint, K is read off this many members of each of three families.
-N_SCOUTS = 20
 
 # The proposals
 
@@ -99,9 +97,8 @@ RESTART_BUDGET, RESTARTS = 200_000, (1, 16)
 KMEANS_STEPS = 30
 # The steps of averaging over the graph, and whether rows are then scaled to unit length.
 SMOOTHINGS = ((2, True), (6, False))
-# An embedding costs nodes × K², so spectral proposals are left out past the first of these, and
-# spectral scouts past the second.
-MOST_SPECTRAL_CLUSTERS, MOST_SPECTRAL_NODES = 44, 50_000
+# An embedding costs nodes × K², so spectral proposals are left out past this many clusters.
+MOST_SPECTRAL_CLUSTERS = 44
 # Fusing runs takes a matrix of side 4K, so it is left out past this many clusters.
 MOST_FUSED_CLUSTERS = 1_500
 
@@ -150,5 +147,46 @@ WEIGHT_LEFT_AMONG_SHEETS, WEIGHT_OF_VARIANCE = 0.1, 100.0
 TEMPERATURE = 2.5
 # This share of the trust goes to all members alike, so that confidence reflects every dissent.
 EVEN_TRUST = 0.05
-# This share of the members is finer than K, so that a consensus can be cut at more clusters.
-FINER_SHARE = 0.2
+
+# Scales, and the number of clusters
+
+# This share of the members has other numbers of clusters than K, from which the levels are read.
+OTHER_SCALES_SHARE = 0.4
+# They have up to so many numbers, each at least this factor from the next.
+N_OTHER_SCALES, SCALE_STEP = 5, 1.25
+# The scouts that label them, in turn.
+SCOUT_TURNS = (3, 0, 5, 2, 1, 4)
+# Without K, the fine runs aim as if there were this many clusters for the root of the landmarks.
+# Clusters that hardly touch stay apart in them, however many more there are.
+CLUSTERS_PER_ROOT = 1 / 3
+# Links below this share of a cluster's weight are all as good as none.
+WEAKEST_LINK = 1e-3
+# The score of a k is the sum of these weights times the terms of `scales.measure_scales`.
+SCALE_WEIGHTS_IN_FEW_DIMENSIONS = {"plateau": 22.0, "excess mass": 10.0, "next valley": -17.0}
+SCALE_WEIGHTS_IN_MANY_DIMENSIONS = {
+    "compression": 5.35,
+    "modularity": 23.6,
+    "cut": -34.9,
+    "gaussian fit": 3.4,
+    "log k": -2.2,
+}
+# Groups that lie plainly apart are sought at so many of the largest jumps in the logs of the
+# spanning tree's squared lengths, if they are this large.
+N_JUMPS_TRIED, LEAST_JUMP = 3, 0.2
+# Data of no more distinct rows than this has a cluster for each, if none is rare.
+MOST_LONE_POINTS = 10
+# From this `sheet_share` on, K is that of k-means: up to the second value, or the graph's.
+SHEETS_FOR_VARIANCE, MOST_SEGMENTS = 0.5, 12
+
+# One cloud, or more. Each limit lies just past what nearly all simulated clouds reach.
+
+# A dip counts from the first number of standard errors. From the second it splits even a group that
+# lies plainly apart, of which there may be many to try.
+SIGNIFICANT_DIP, CLEAR_DIP = 2.9, 4.5
+DIP_BANDWIDTHS, ROWS_FOR_DIPS_AMONG_SHEETS = (0.09, 0.18), 5_000
+# In few and in many dimensions.
+LONG_PLATEAUS = (1.45, 0.75)
+# A cut is none if it amounts to less than this share of one node's edges.
+NO_CUT = 0.05
+# An exponential cloud gains this much Gaussian fit for each column, and any cloud the second.
+FIT_BY_SKEW, FIT_BY_CHANCE, SOME_PLATEAU = 0.3, 0.6, 0.2

@@ -1,0 +1,105 @@
+"""The number of clusters, from 1 up, when the user gives none."""
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from gpuens import backend
+from gpuens.generation.recipe import tuning
+from gpuens.generation.recipe.dips import dip_score
+from gpuens.generation.recipe.landscape import Landscape
+from gpuens.generation.recipe.profiles import Profiles
+from gpuens.generation.recipe.scales import measure_scales, scale_scores, scouts_of
+from gpuens.generation.recipe.sheets import sheet_share
+from gpuens.generation.recipe.smoothed_kmeans import kmeans_labels
+from gpuens.generation.recipe.summary import Summary
+from gpuens.solvers.separation import MIN_CLUSTER_ROWS, separated_clusters
+
+
+def find_number(summary: Summary, landscape: Landscape) -> int:
+    """The best scale if it shows more than one cloud would; else the groups that lie apart."""
+    apart = _count_separated(summary, landscape)
+    if landscape.n_nodes < 2 * MIN_CLUSTER_ROWS:
+        return apart
+    k = 2 + int(scale_scores(landscape).argmax())
+    if _are_near_copies(landscape, apart):
+        return k if _deepest_dip(landscape, 1, k) >= tuning.CLEAR_DIP else apart
+    if apart > 1:
+        return k if k > apart and _deepest_dip(landscape, apart, k) >= tuning.CLEAR_DIP else apart
+    if sheet_share(summary.framed, landscape) >= tuning.SHEETS_FOR_VARIANCE:
+        return _number_by_variance(landscape, k)
+    return k if _is_more_than_a_cloud(landscape, k) else 1
+
+
+def _count_separated(summary: Summary, landscape: Landscape) -> int:
+    """The most groups that lie plainly apart, tried where the spanning tree's lengths jump."""
+    if len(summary.counts) <= tuning.MOST_LONE_POINTS and summary.counts.min() >= MIN_CLUSTER_ROWS:
+        return len(summary.counts)
+    squares = np.sort(landscape.tree_squares()[landscape.tree(1).runts >= MIN_CLUSTER_ROWS])[::-1]
+    jumps = np.log(squares + 1e-30) - np.log(np.r_[squares[1:], 0] + 1e-30)
+    # Tight groups have become single nodes, so the last edge may well be one between clusters.
+    tried = np.argsort(-jumps, kind="stable")[: tuning.N_JUMPS_TRIED]
+    for k in sorted((2 + tried[jumps[tried] > tuning.LEAST_JUMP]).tolist(), reverse=True):
+        # Copies of single rows on a coarse scale lie apart too, but are no clusters.
+        is_spread_out = 2 * k <= len(summary.counts)
+        if is_spread_out and separated_clusters(summary.framed, k, summary.counts) is not None:
+            return k
+    return 1
+
+
+def _are_near_copies(landscape: Landscape, n_groups: int) -> bool:
+    """Whether the groups are so tight that each is one node. Those may form clusters in turn."""
+    return n_groups == landscape.n_nodes
+
+
+def _deepest_dip(landscape: Landscape, coarse: int, fine: int) -> float:
+    """Among some of the splits by which two scouts go from ``coarse`` to ``fine`` clusters."""
+    ks = np.r_[coarse + np.arange(1, 4), np.linspace(coarse + 1, fine, 5)[2:].round(), fine - 1]
+    ks = np.unique(ks.astype(np.int64).clip(coarse + 1))
+    # Near-copies are not separate draws from the cloud.
+    masses, deepest = np.minimum(backend.to_host(landscape.masses), 2), 0.0
+    for scout in scouts_of(landscape)[:2]:
+        for k in ks[ks <= scout.count].tolist():
+            dip = dip_score(landscape.principal(), masses, *scout.split(k), tuning.DIP_BANDWIDTHS)
+            if (deepest := max(deepest, dip)) >= tuning.CLEAR_DIP:
+                return deepest
+    return deepest
+
+
+def _is_more_than_a_cloud(landscape: Landscape, k: int) -> bool:
+    """Any one sign is enough. Each is rare in Gaussian, uniform and exponential clouds."""
+    terms = {name: values[k - 2] for name, values in measure_scales(landscape).items()}
+    d, few = landscape.points.shape[1], landscape.has_few_dimensions
+    # Skew alone makes clusters fit better, until the leading axes mix many columns.
+    by_skew = tuning.FIT_BY_SKEW * d * min(1, tuning.AXES_FOR_FIT / d) ** 3
+    return bool(
+        terms["plateau"] >= (tuning.LONG_PLATEAUS[0] if few else tuning.LONG_PLATEAUS[1])
+        or (d > 1 and terms["cut"] * landscape.n_nodes < tuning.NO_CUT)
+        or (
+            terms["gaussian fit"] > max(by_skew, tuning.FIT_BY_CHANCE)
+            and terms["plateau"] >= tuning.SOME_PLATEAU
+        )
+        or _deepest_dip(landscape, 1, k) >= tuning.SIGNIFICANT_DIP
+    )
+
+
+def _number_by_variance(landscape: Landscape, by_graph: int) -> int:
+    """The k-means partition with the best variance ratio (Caliński and Harabasz 1974), or 1."""
+    ks = np.unique([*range(2, tuning.MOST_SEGMENTS + 1), by_graph])
+    ks = ks[ks < landscape.n_nodes]
+    points, n_rows = landscape.principal(), landscape.counts.sum()
+    labels = np.array(
+        [kmeans_labels(landscape, points, k, landscape.rng(k), 4) for k in ks.tolist()]
+    )
+    profiles = Profiles(
+        landscape, np.array([np.unique(own, return_inverse=True)[1] for own in labels], np.int32)
+    )
+    explained = profiles.explained_variance()
+    best = int((explained / np.maximum(1 - explained, 1e-9) * (n_rows - ks) / (ks - 1)).argmax())
+    own = slice(*profiles.table.offsets[best : best + 2])
+    means, shares = profiles.means[own], profiles.shares[own]
+    # Steps show as ripples in the profile of very many rows.
+    masses = landscape.counts * min(1.0, tuning.ROWS_FOR_DIPS_AMONG_SHEETS / n_rows)
+    pairs = np.c_[np.arange(len(means)), np.argsort(cdist(means, means), axis=1)[:, 1]]
+    wide = tuning.DIP_BANDWIDTHS[-1:]
+    dips = (dip_score(points, masses, means[pair], shares[pair].sum(), wide) for pair in pairs)
+    return int(ks[best]) if any(dip >= tuning.SIGNIFICANT_DIP for dip in dips) else 1
