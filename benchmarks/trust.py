@@ -73,7 +73,7 @@ def _case(kind: str, source: str, X: np.ndarray, y: np.ndarray) -> Case:
     )  # fmt: skip
     summary = Summary.of(data, plan, rng)
     with serial_blas():
-        landscape = auto.landscape_for(summary, k, rng)
+        landscape = summary.landscape(k, rng)
         proposals, labels = auto.propose(landscape, k)
         terms = evidence.measure(landscape, Profiles(landscape, labels), proposals)
     scores = [ari(y, own[landscape.node_of[summary.landmark_of]]) for own in labels]

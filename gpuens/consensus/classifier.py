@@ -1,6 +1,6 @@
 """Placing new rows of labels in a consensus that is already made."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -28,6 +28,10 @@ class RowClassifier:
     coverage: np.ndarray
     known_keys: np.ndarray
     known_labels: np.ndarray
+    parent: "RowClassifier | None" = None
+    """That of the consensus which this one was cut from. Answers are nested with its own."""
+    is_nested: np.ndarray | None = None
+    """The parent's clusters by these: which pairs share rows."""
 
     @classmethod
     def learn(cls, table: LabelTable, labels: Array, n_clusters: int) -> Self:
@@ -37,8 +41,20 @@ class RowClassifier:
         shares = support.coverage(table, labels, n_clusters)
         return cls(ops.to_host(shares), ops.to_host(keys), ops.to_host(labels[firsts]))
 
+    def nested_in(self, parent: "RowClassifier", theirs: np.ndarray, ours: np.ndarray) -> Self:
+        """Bound to a parent, given both one's labels for the same rows."""
+        is_nested = np.zeros((parent.coverage.shape[1], self.coverage.shape[1]), bool)
+        is_nested[theirs, ours] = True
+        return replace(self, parent=parent, is_nested=is_nested)
+
     def classify(self, table: LabelTable) -> tuple[Array, Array]:
         """Each row's cluster and confidence: -1 and 0 where no member labels it."""
+        ops, labels = backend.active(), self.labels_of(table)
+        confidence = support.own_membership(table, labels, ops.to_device(self.coverage))
+        return ops.xp.where(table.labels.max(axis=0) >= 0, labels, -1), confidence
+
+    def labels_of(self, table: LabelTable) -> Array:
+        """Each row's cluster, even where no member labels it."""
         ops = backend.active()
         xp = ops.xp
         shares, known = ops.to_device(self.coverage), ops.to_device(self.known_keys)
@@ -47,8 +63,12 @@ class RowClassifier:
         labels = ops.to_device(self.known_labels)[places]
         if len(new := xp.flatnonzero(known[places] != keys)):
             labels[new] = support.vote(table.take_rows(new), xp.log(shares + _UNSEEN))
-        confidence = support.own_membership(table, labels, shares)
-        return xp.where(table.labels.max(axis=0) >= 0, labels, -1), confidence
+        if self.parent is not None:
+            is_nested, above = ops.to_device(self.is_nested), self.parent.labels_of(table)
+            if len(stray := xp.flatnonzero(~is_nested[above, labels])):
+                logs = table.take_rows(stray).sum_over_clusters(xp.log(shares + _UNSEEN))
+                labels[stray] = xp.where(is_nested[above[stray]], logs, -np.inf).argmax(axis=1)
+        return labels
 
     def verdicts(self, table: LabelTable) -> np.ndarray:
         """`classify` as host records of `VERDICT`."""

@@ -1,6 +1,8 @@
 """The result of fusing an ensemble: `Consensus`."""
 
 from collections.abc import Callable
+from copy import copy
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -12,6 +14,7 @@ from gpuens.backend.indexing import number_by_appearance
 from gpuens.backend.memory import require_memory
 from gpuens.consensus import support
 from gpuens.consensus.classifier import VERDICT, RowClassifier, split_verdicts
+from gpuens.consensus.hierarchy import Hierarchy
 from gpuens.consensus.problem import Problem
 from gpuens.consensus.solution import Solution
 from gpuens.ensemble import Ensemble
@@ -20,6 +23,9 @@ from gpuens.ensemble.table import LabelTable
 from gpuens.inputs.arguments import check_count, check_n_clusters, warn_if_too_few_rows
 from gpuens.inputs.chunked import Chunked, is_dask
 from gpuens.storage import Stored
+
+# In a nested cut, a member with a fifth more clusters counts a ninth as much.
+_SHARPNESS = 12
 
 
 def _answer(work_out: Callable[["Consensus"], Any]) -> Any:
@@ -64,7 +70,9 @@ class Consensus(Stored):
         if is_dask(verdicts):
             verdicts = verdicts.persist()
         # Reading them also waits for the workers, so that any error is raised here.
-        sums, sizes = Chunked(verdicts[:, None]).fold(partial(_totals_of_piece, self.n_clusters))
+        sums, sizes = Chunked(verdicts[:, None]).fold(
+            partial(_totals_of_piece, self.n_clusters, table.counts)
+        )
         labels, confidence = split_verdicts(verdicts)
         stability = sums / np.maximum(sizes, 1)
         self._answers.update(labels=labels, confidence=confidence, stability=stability)
@@ -92,6 +100,38 @@ class Consensus(Stored):
         same = n_clusters is not None and check_count("n_clusters", n_clusters) == self.n_clusters
         return Consensus(self._problem, n_clusters, self._answers if same else None)
 
+    @property
+    def sample_labels(self) -> np.ndarray:
+        """The labels of the rows that the method ran on. It is not for users."""
+        return self._answers.get("sample_labels", self.labels)
+
+    def hierarchy(self, centres: np.ndarray | None) -> Hierarchy:
+        """The tree behind the estimator's levels. It is not for users."""
+        with self._problem.resumed() as solution:
+            return Hierarchy.of(solution, self._row_labels(solution), centres, self._problem.seed)
+
+    def nested(self, labels: np.ndarray, parent: RowClassifier) -> "Consensus":
+        """The consensus with other `sample_labels`, nested with these. It is not for users.
+
+        Members count by how near they are to its number of clusters, so that a coarse member does
+        not make every finer cluster look doubtful.
+        """
+        k, ensemble = int(labels.max()) + 1, copy(self.ensemble)
+        sizes = ensemble.clusters_per_member.clip(1)
+        nearness = np.minimum(sizes / k, k / sizes) ** _SHARPNESS
+        ensemble.table = ensemble.table.with_member_weights(nearness / nearness.sum())
+        answers = {"labels": labels, "n_clusters": k, "linkage": None}
+        cut, is_labelled = (
+            Consensus(replace(self._problem, ensemble=ensemble), k, answers),
+            labels >= 0,
+        )
+        cut.classifier = cut.classifier.nested_in(
+            parent, self.sample_labels[is_labelled], labels[is_labelled]
+        )
+        if isinstance(ensemble.table, ChunkedTable):
+            cut._label_chunks(ensemble.table)
+        return cut
+
     @cached_property
     def classifier(self) -> RowClassifier:
         """What places new rows of the ensemble's labels. It is not for users."""
@@ -108,7 +148,7 @@ class Consensus(Stored):
     def _row_labels(self, solution: Solution) -> Array:
         ops = backend.active()
         labels = ops.xp.empty(solution.table.n_rows + 1, np.int64)
-        labels[solution.row_of + 1] = ops.to_device(self._answers.get("sample_labels", self.labels))
+        labels[solution.row_of + 1] = ops.to_device(self.sample_labels)
         return labels[1:]
 
     @_answer
@@ -121,7 +161,9 @@ class Consensus(Stored):
     @_answer
     def stability(self) -> np.ndarray:
         """Each cluster's mean confidence: 1 if no member's cluster crosses its border."""
-        sums, sizes = _totals(self.labels, self.confidence, self.n_clusters)
+        sums, sizes = _totals(
+            self.labels, self.confidence, self.n_clusters, self.ensemble.table.counts
+        )
         return sums / sizes
 
     @_answer
@@ -169,11 +211,16 @@ class Consensus(Stored):
         return {name: value for name, value in vars(self).items() if name != "classifier"}
 
 
-def _totals(labels: np.ndarray, confidence: np.ndarray, n_clusters: int) -> np.ndarray:
+def _totals(
+    labels: np.ndarray, confidence: np.ndarray, n_clusters: int, counts: np.ndarray | None
+) -> np.ndarray:
     """Each cluster's summed confidence, above its size."""
-    slots = labels + 1
-    return np.array([np.bincount(slots, each, n_clusters + 1)[1:] for each in (confidence, None)])
+    terms = confidence if counts is None else confidence * counts, counts
+    return np.array([np.bincount(labels + 1, each, n_clusters + 1)[1:] for each in terms])
 
 
-def _totals_of_piece(n_clusters: int, verdicts: np.ndarray, first_row: int) -> np.ndarray:
-    return _totals(*split_verdicts(verdicts[:, 0]), n_clusters)
+def _totals_of_piece(
+    n_clusters: int, counts: np.ndarray | None, verdicts: np.ndarray, first_row: int
+) -> np.ndarray:
+    own = None if counts is None else counts[first_row : first_row + len(verdicts)]
+    return _totals(*split_verdicts(verdicts[:, 0]), n_clusters, own)

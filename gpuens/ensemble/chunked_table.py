@@ -103,6 +103,10 @@ class ChunkedTable:
 
         return replace(self, sample=sample, counts=counts)
 
+    def with_member_weights(self, weights: np.ndarray) -> Self:
+        sample = cache(lambda: self.sample().with_member_weights(weights))
+        return replace(self, sample=sample, member_weights=weights)
+
     def map(self, step: Callable[[LabelTable], Any], dtype: Any, width: int | None = None) -> Any:
         """The host rows that ``step`` makes of each piece's table."""
         return self.rows.map(partial(_read_then, self.read, step), dtype, width)

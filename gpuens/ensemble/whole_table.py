@@ -68,6 +68,9 @@ class WholeTable:
     def with_counts(self, counts: np.ndarray | None) -> Self:
         return replace(self, counts=counts)
 
+    def with_member_weights(self, weights: np.ndarray) -> Self:
+        return replace(self, member_weights=weights)
+
     def take_members(self, members: np.ndarray) -> Self:
         trust = weights_of(self.member_weights, members)
         return type(self)(self.by_member[members], self.n_labels[members], trust, self.counts)

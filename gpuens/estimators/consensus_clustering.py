@@ -1,20 +1,26 @@
 """The whole pipeline as one estimator."""
 
 from dataclasses import replace
-from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from gpuens.consensus import combine
-from gpuens.consensus.classifier import VERDICT, RowClassifier, split_verdicts
+from gpuens.consensus import Consensus, combine
+from gpuens.consensus.classifier import split_verdicts
+from gpuens.consensus.hierarchy import Hierarchy
 from gpuens.consensus.registry import check_method
 from gpuens.ensemble import Ensemble
 from gpuens.estimators.base import Clusterer
+from gpuens.estimators.predictor import Predictor
 from gpuens.generation.generate import FittedEnsemble, fit_ensemble
-from gpuens.generation.members import Members
-from gpuens.inputs.arguments import check_random_state
+from gpuens.generation.outlier_scores import OutlierScorer, with_outliers
+from gpuens.inputs.arguments import (
+    check_choice,
+    check_count,
+    check_random_state,
+    warn_if_too_few_rows,
+)
 from gpuens.inputs.chunked import Chunked, is_dask
 from gpuens.progress import verbosity
 from gpuens.selection.select import Selection, check_selection, select
@@ -37,7 +43,7 @@ class ConsensusClustering(Clusterer):
     Parameters
     ----------
     n_clusters : int, optional
-        None picks the number from the ensemble.
+        None finds the number, which may be 1.
     n_members, base, k_range, sample_fraction, feature_fraction, max_fit_samples, n_jobs
         How the members are made; see `generate`.
     metric : str
@@ -52,6 +58,8 @@ class ConsensusClustering(Clusterer):
         The consensus function; see `combine`.
     method_params : dict, optional
         Its options.
+    outliers : "assign" or "noise"
+        ``"noise"`` gives the label -1 to rows whose outlier score is above 0.5.
     random_state : int, NumPy generator or None
     verbose : bool or "auto"
         ``"auto"`` shows progress on long work in a terminal or a notebook.
@@ -60,11 +68,18 @@ class ConsensusClustering(Clusterer):
     ----------
     labels_ : ndarray of shape (n_samples,)
     confidence_ : ndarray of shape (n_samples,)
-        From 0 to 1: how much of a sample's co-association goes to its own cluster.
+        From 0 to 1: a sample's membership of its own cluster, lowered as far as it is an outlier.
     memberships_ : ndarray of shape (n_samples, n_clusters_)
-        The same for every cluster, worked out when first read.
+        How much of a sample's co-association goes to each cluster, worked out when first read.
+    outlier_scores_ : ndarray of shape (n_samples,)
+        From 0 to 1; higher is further from every cluster.
     stability_ : ndarray of shape (n_clusters_,)
-        Each cluster's mean confidence.
+        The mean membership of each cluster's own samples.
+    levels_ : list of ndarray of shape (n_samples,)
+        Up to six stable partitions, from coarse to fine. Each is nested in the one before, and one
+        is ``labels_``. They are worked out when first read.
+    linkage_ : ndarray of shape (n_samples - 1, 4)
+        The tree of ``levels_`` and `cut`, in SciPy's format.
     n_clusters_ : int
     members_ : DataFrame
         A row for each member: its ``base``, its ``n_clusters``, and its ``weight`` in the answer.
@@ -73,7 +88,7 @@ class ConsensusClustering(Clusterer):
     selected_members_ : ndarray of int
         The members that were fused; best first under ``selection``.
     consensus_ : Consensus
-        Its ``cut`` gives other numbers of clusters with no new fit.
+        What `combine` gave, which knows nothing of distances or outliers.
     n_features_in_ : int
     feature_names_in_ : ndarray, if X had column names
     sample_names_ : ndarray or None
@@ -87,6 +102,12 @@ class ConsensusClustering(Clusterer):
     >>> model.labels_[::100].tolist(), model.predict([[19, 1]]).tolist()
     ([0, 1, 2], [1])
     """
+
+    consensus_: Consensus
+    # Models from before outlier scores have no scorer.
+    _scorer: OutlierScorer | None = None
+    _marks_noise = False
+    _hierarchy: Hierarchy | None = None
 
     def __init__(
         self,
@@ -104,6 +125,7 @@ class ConsensusClustering(Clusterer):
         keep: float = 0.3,
         method: str = "auto",
         method_params: dict[str, Any] | None = None,
+        outliers: Literal["assign", "noise"] = "assign",
         random_state: Any = None,
         verbose: bool | Literal["auto"] = "auto",
     ) -> None:
@@ -120,6 +142,7 @@ class ConsensusClustering(Clusterer):
         self.keep = keep
         self.method = method
         self.method_params = method_params
+        self.outliers = outliers
         self.random_state = random_state
         self.verbose = verbose
 
@@ -132,23 +155,31 @@ class ConsensusClustering(Clusterer):
         method, options = check_method(self.method, self.method_params or {})
         if self.selection is not None:
             check_selection(self.selection, self.keep, self.n_members)
+        check_choice("outliers", self.outliers, ("assign", "noise"))
         rng = check_random_state(self.random_state)
         with verbosity(self.verbose):
             fitted = self._generate(X, sample_weight, rng)
-            selected = self._select(fitted, rng)
+            selected, k = self._select(fitted, rng)
             fused = fitted.ensemble if self.selection is None else fitted.ensemble.subset(selected)
-            consensus = combine(fused, self.n_clusters, method=method, random_state=rng, **options)
+            consensus = combine(fused, k, method=method, random_state=rng, **options)
             if self.sample_fraction == 1:
                 classifier = consensus.classifier
             else:
                 # Every member labels a new row, so predict must learn from rows like that.
                 classifier = consensus.classifier_for(fitted.unmasked.take_members(selected))
-            confidence, stability = consensus.confidence, consensus.stability
+            scorer, scores = OutlierScorer.fit(
+                fitted, consensus.sample_labels, consensus.n_clusters, rng
+            )
+            predictor = Predictor(fitted.members, selected, classifier, scorer)
+            if isinstance(population := fitted.data.population, Chunked):
+                scores = predictor.answers(population)["score"]
+            answers = _answers_of(consensus, scores, self.outliers == "noise")
 
         self._finish_fit(X, fitted.data, consensus.labels, consensus.n_clusters)
-        self._members, self._classifier = fitted.members, classifier
+        self.__dict__.update(answers)
+        self._members, self._classifier, self._scorer = fitted.members, classifier, scorer
+        self._marks_noise, self._hierarchy = self.outliers == "noise", None
         self.ensemble_, self.selected_members_ = fitted.ensemble, selected
-        self.consensus_, self.confidence_, self.stability_ = consensus, confidence, stability
         weights = np.zeros(fitted.ensemble.n_members)
         weights[selected] = fused.weights
         sizes = fitted.ensemble.clusters_per_member
@@ -172,12 +203,15 @@ class ConsensusClustering(Clusterer):
             coarse=self.selection == "hybrid" and self.base != "auto",
         )
 
-    def _select(self, fitted: FittedEnsemble, rng: np.random.Generator) -> np.ndarray:
+    def _select(self, fitted: FittedEnsemble, rng: np.random.Generator) -> tuple[np.ndarray, Any]:
+        """The members to fuse, and the number of clusters if it is known by then."""
         if self.selection is None:
-            return np.arange(fitted.ensemble.n_members)
+            return np.arange(fitted.ensemble.n_members), self.n_clusters
         sample, X = Ensemble(fitted.ensemble.table.sample()), fitted.data.take(None)
         k = self.n_clusters or combine(sample, random_state=rng).n_clusters
-        return select(sample, k, X=X, method=self.selection, keep=self.keep, random_state=rng)
+        kept = select(sample, k, X=X, method=self.selection, keep=self.keep, random_state=rng)
+        # Weighted members were made for the K that was found, whichever of them are kept.
+        return kept, self.n_clusters if sample.table.member_weights is None else k
 
     @property
     def members_(self) -> "pd.DataFrame":
@@ -191,24 +225,84 @@ class ConsensusClustering(Clusterer):
         check_is_fitted(self)
         return self.consensus_.memberships
 
+    @property
+    def levels_(self) -> list[Any]:
+        ks = self._tree().level_ks(self.n_clusters_)
+        return [self.labels_ if k == self.n_clusters_ else self._labels_at(k) for k in ks]
+
+    @property
+    def linkage_(self) -> np.ndarray:
+        hierarchy = self._tree()
+        self.ensemble_.table.require_whole("The linkage", "Read levels_, or call cut(k).")
+        return hierarchy.tree.expanded(hierarchy.leaf_of).to_scipy()
+
+    def cut(self, n_clusters: int) -> Self:
+        """A fitted copy with that many clusters, nested with ``labels_``. Nothing is refitted.
+
+        Its predictions are nested with this model's too.
+        """
+        hierarchy, wanted = self._tree(), check_count("n_clusters", n_clusters)
+        k = min(wanted, hierarchy.tree.n_leaves)
+        warn_if_too_few_rows(k, wanted, "The tree of the ensemble", stacklevel=2)
+        other = object.__new__(type(self))
+        other.__dict__.update(vars(self), n_clusters=wanted)
+        if k != self.n_clusters_:
+            consensus = self.consensus_.nested(hierarchy.cut(k), self._classifier)
+            scores = getattr(self, "outlier_scores_", None)
+            other.__dict__.update(_answers_of(consensus, scores, self._marks_noise))
+            other._classifier = consensus.classifier
+            weights = np.zeros(self.ensemble_.n_members)
+            weights[self.selected_members_] = consensus.ensemble.weights
+            other._member_columns = {**self._member_columns, "weight": weights}
+        return other
+
+    def _labels_at(self, k: int) -> Any:
+        if self.ensemble_.table.is_chunked:
+            return self.cut(k).labels_
+        return np.where(self.labels_ < 0, -1, self._tree().cut(k))
+
+    def _tree(self) -> Hierarchy:
+        check_is_fitted(self)
+        if "consensus_" not in vars(self):
+            raise AttributeError(
+                "Levels and cuts need the ensemble, and a model that was fitted on chunked data is "
+                "stored without it. Call cut before storing the model."
+            )
+        if self._hierarchy is None:
+            centres = None if self._scorer is None else self._scorer.centres
+            self._hierarchy = self.consensus_.hierarchy(centres)
+        return self._hierarchy
+
     def predict(self, X: Any) -> Any:
         """The cluster of each new row, in the ids of ``labels_``, with no refit.
 
         Returns
         -------
         ndarray of shape (n_samples,)
-            -1 where no member labels the row. For a Dask array it is a lazy Dask array.
+            -1 where no member labels the row, or under ``outliers="noise"`` for an outlier. For a
+            Dask array it is a lazy Dask array.
         """
         return self.predict_with_confidence(X)[0]
 
     def predict_with_confidence(self, X: Any) -> tuple[Any, Any]:
         """As `predict`, and each row's confidence on the scale of ``confidence_``."""
+        answers = self._answers_for(X)
+        return with_outliers(*split_verdicts(answers), answers["score"], self._marks_noise)
+
+    def score_outliers(self, X: Any) -> Any:
+        """For each new row, a score on the scale of ``outlier_scores_``."""
+        check_is_fitted(self)
+        if self._scorer is None:
+            raise ValueError("This model was stored before gpuens scored outliers. Fit it again.")
+        return self._answers_for(X)["score"].copy()
+
+    def _answers_for(self, X: Any) -> Any:
         check_is_fitted(self)
         X, space = self._new_rows(X, self._members.space)
         members = replace(self._members, space=space)
-        step = partial(_predict, members, self.selected_members_, self._classifier)
+        predictor = Predictor(members, self.selected_members_, self._classifier, self._scorer)
         with verbosity("auto" if self.verbose else False):
-            return split_verdicts(Chunked(X, members.items_per_row).map(step, VERDICT))
+            return predictor.answers(Chunked(X, members.items_per_row))
 
     def _attributes(self) -> dict[str, Any]:
         """What lives in a cluster or a mapped file stays behind; `predict` needs none of it."""
@@ -217,11 +311,20 @@ class ConsensusClustering(Clusterer):
         return {
             name: value
             for name, value in vars(self).items()
-            if name not in ("ensemble_", "consensus_") and not is_dask(value)
+            if name not in ("ensemble_", "consensus_", "_hierarchy") and not is_dask(value)
         }
 
 
-def _predict(
-    members: Members, selected: np.ndarray, classifier: RowClassifier, piece: Any, first_row: int
-) -> np.ndarray:
-    return classifier.verdicts(members.label(piece, first_row).take_members(selected))
+def _answers_of(consensus: Consensus, scores: Any, marks_noise: bool) -> dict[str, Any]:
+    """The fitted attributes that follow from a consensus, and from any outlier scores."""
+    labels, confidence, answers = consensus.labels, consensus.confidence, {}
+    if scores is not None:
+        labels, confidence = with_outliers(labels, confidence, scores, marks_noise)
+        answers["outlier_scores_"] = scores
+    return answers | {
+        "consensus_": consensus,
+        "labels_": labels,
+        "n_clusters_": consensus.n_clusters,
+        "confidence_": confidence,
+        "stability_": consensus.stability,
+    }

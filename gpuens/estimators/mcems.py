@@ -43,7 +43,7 @@ class MCEMS(Clusterer):
     Parameters
     ----------
     n_clusters : int, optional
-        None picks the number, from 2 to ``max_clusters``.
+        None picks the number, from 2 up.
     members : list of str, optional
         The pool, as ``"linkage"`` or ``"linkage:distance"``. Linkages: ``single``, ``average``,
         ``complete``, ``centroid``, ``ward``. Distances: ``euclidean``, ``root``, ``local``,
@@ -57,8 +57,9 @@ class MCEMS(Clusterer):
     merge_threshold : float, optional
         The paper's choice of K: merge while the similarity is at least this. It needs
         ``n_clusters=None``. The paper's 0.25 gives very many clusters.
-    max_clusters : int
-        The most clusters that the default choice of K considers.
+    max_clusters : int, optional
+        The most clusters that the default choice of K considers. None means 30, or more for as long
+        as the trees still cut cleanly.
     max_exact : int
         Above this many samples, representatives are clustered and the rest follow the nearest.
     random_state : int, NumPy generator or None
@@ -98,7 +99,7 @@ class MCEMS(Clusterer):
         beta: float = 0.05,
         linkage: Literal["average", "single", "complete"] = "average",
         merge_threshold: float | None = None,
-        max_clusters: int = 30,
+        max_clusters: int | None = None,
         max_exact: int = 5_000,
         random_state: Any = None,
     ) -> None:
@@ -145,7 +146,8 @@ class MCEMS(Clusterer):
     def _check_options(self) -> None:
         check_number("beta", self.beta, 0, 1, open_low=True)
         check_choice("linkage", self.linkage, LINKAGE_RULES)
-        check_count("max_clusters", self.max_clusters, 2)
+        if self.max_clusters is not None:
+            check_count("max_clusters", self.max_clusters, 2)
         check_count("max_exact", self.max_exact, 2)
         if self.merge_threshold is not None:
             check_number("merge_threshold", self.merge_threshold, 0, 1)

@@ -24,7 +24,7 @@ from gpuens.generation.recipe.families import (
 )
 from gpuens.generation.recipe.landscape import KERNELS, Landscape
 from gpuens.generation.recipe.number import find_number
-from gpuens.generation.recipe.scales import members_at_other_scales
+from gpuens.generation.recipe.other_scales import members_at_other_scales
 from gpuens.generation.recipe.sheets import sheet_share
 from gpuens.generation.recipe.summary import Summary
 from gpuens.generation.registry import register
@@ -64,20 +64,14 @@ def auto(data: Data, plan: Plan, rng: np.random.Generator) -> Fitted:
     return fitted._replace(bases=bases, weights=weights)
 
 
-def landscape_for(summary: Summary, k: int | None, rng: np.random.Generator) -> Landscape:
-    lowest = max(2, k or 0)
-    highest = max(lowest, 0 if k else int(tuning.CLUSTERS_PER_ROOT * len(summary.counts) ** 0.5))
-    return Landscape(summary.means, summary.counts, summary.rows_per_landmark, lowest, highest, rng)
-
-
 def _landscape_and_k(
     summary: Summary, hint: int | None, rng: np.random.Generator
 ) -> tuple[Landscape, int]:
-    landscape = landscape_for(summary, hint, rng)
+    landscape = summary.landscape(hint, rng)
     if hint:
         return landscape, hint
     k = find_number(summary, landscape)
-    return landscape if landscape.suits(max(2, k)) else landscape_for(summary, k, rng), k
+    return landscape if landscape.suits(max(2, k)) else summary.landscape(k, rng), k
 
 
 def _one_cluster(summary: Summary) -> Trusted:
@@ -150,14 +144,16 @@ def _members(
 ) -> tuple[list[str], np.ndarray, np.ndarray]:
     """The best proposals, and then Leiden members with other numbers of clusters."""
     k = int(trusted.labels[0].max()) + 1
-    kept = min(n_members - int(tuning.OTHER_SCALES_SHARE * n_members), len(trusted.trust))
-    others = members_at_other_scales(landscape, k, n_members - kept)
-    labels = np.concatenate([trusted.labels[:kept], others.take(landscape.node_of, axis=1)])
+    others = members_at_other_scales(landscape, k, int(tuning.OTHER_SCALES_SHARE * n_members))
+    # Places that no scale needs go to further proposals, and then to the leader again.
+    places = np.arange(n_members - len(others))
+    kept = np.where(places < len(trusted.trust), places, 0)
+    labels = np.concatenate([trusted.labels[kept], others.take(landscape.node_of, axis=1)])
     # A coarse member ties a row to many clusters, which says nothing against its own.
     even = np.square(np.minimum(1, (labels.max(axis=1) + 1) / k)) * tuning.EVEN_TRUST / n_members
-    trust = np.pad(trusted.trust[:kept] / trusted.trust[:kept].sum(), (0, len(others)))
-    bases = [proposal.base for proposal in trusted.proposals[:kept]] + ["leiden"] * len(others)
-    return bases, labels, (1 - even.sum()) * trust + even
+    trust = np.pad(trusted.trust[kept] * (kept == places), (0, len(others)))
+    bases = [trusted.proposals[place].base for place in kept] + ["leiden"] * len(others)
+    return bases, labels, (1 - even.sum()) * trust / trust.sum() + even
 
 
 def _refit_by_trust(

@@ -19,6 +19,7 @@ from gpuens.generation.data import Data
 from gpuens.generation.members import Fitted, Members
 from gpuens.generation.plan import Plan, draw_plan
 from gpuens.generation.reading import read_data
+from gpuens.generation.recipe.summary import Survey
 from gpuens.generation.recipe.tuning import MOST_ROWS_AS_LANDMARKS
 from gpuens.generation.registry import Base, base_for, check_base, name_of
 from gpuens.inputs.arguments import (
@@ -120,6 +121,8 @@ class FittedEnsemble(NamedTuple):
     """Their labels as new rows would get them, with none blanked by ``sample_fraction``."""
     bases: list[str]
     """What made each member."""
+    survey: Survey | None
+    """That of the first base."""
 
 
 def fit_ensemble(
@@ -232,7 +235,8 @@ def fit_members(data: Data, base: Any, plan: Plan, rng: np.random.Generator) -> 
         )
     table = _blanked(unmasked, mask)
     whole = Ensemble(WholeTable(table.labels, table.n_labels, weights))
-    return _without_empty_clusters(FittedEnsemble(whole, members, data, unmasked, names), table)
+    result = FittedEnsemble(whole, members, data, unmasked, names, fitted[0].survey)
+    return _without_empty_clusters(result, table)
 
 
 def _base_for(base: Any, data: Data, plan: Plan) -> Base:

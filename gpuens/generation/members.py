@@ -35,6 +35,8 @@ class Fitted(NamedTuple):
     """How far each member is trusted, summing to 1. None means all alike."""
     unexplained: np.ndarray | None = None
     """Features of rows that a sample of the data lacks, and that a consensus must see too."""
+    survey: Any = None
+    """A `Survey`, if the group labels rows by landmarks."""
 
 
 @stored_as("members")

@@ -50,6 +50,8 @@ _MAX_ITER = 50
 _TEMPERATURE = 0.01
 # Many small clusters can look like one until there are enough classes, so all these are tried.
 _SCOUTED_KS = (1, 2, 3, 4, 6, 9, 16, 32)
+# This share of the members is finer than K, so that a consensus can be cut at more clusters.
+_FINER_SHARE = 0.2
 _BASE = "latent classes"
 
 
@@ -150,7 +152,7 @@ def _trusted(search: _Search, summary: Summary, plan: Plan) -> tuple[np.ndarray,
     """The members' labels, the most trusted first, and their weights."""
     ops, m, every = backend.active(), plan.n_members, search.every
     k = min(plan.hint or search.count_classes(), len(every.rows))
-    n_best = m - int(tuning.FINER_SHARE * m)
+    n_best = m - int(_FINER_SHARE * m)
     labels, scores, _ = search.run(np.full(max(_FEWEST_STARTS, n_best), k), every)
     # A sample can miss a rare cluster, and EM can miss one of many.
     if k > 1 and (apart := separated_clusters(summary.framed, k, summary.counts)) is not None:

@@ -69,10 +69,18 @@ def plain_clusters(leaves: Leaves, trees: list[Tree], n_clusters: int) -> np.nda
     return cuts[0] if tuning.CLEANER_CUT * costs[0] < costs[~agrees].min() else None
 
 
-def choose_n_clusters(leaves: Leaves, trees: list[Tree], count: int, most: int) -> int:
-    """The level after which the normalised cut rises most: the eigengap rule, on the kept trees."""
-    most = min(most, leaves.n_points // tuning.POINTS_PER_CLUSTER)
+def choose_n_clusters(leaves: Leaves, trees: list[Tree], count: int, limit: int | None) -> int:
+    """The level after which the normalised cut rises most: the eigengap rule, on the kept trees.
+
+    Without a ``limit``, the range doubles for as long as the cut at its top is still clean.
+    """
+    possible = leaves.n_points // tuning.POINTS_PER_CLUSTER
+    most = min(limit or tuning.USUAL_MOST_CLUSTERS, possible)
     if most <= 2:
         return 2
+    while not limit and most < possible:
+        if judge(leaves, trees, most, count).normalised_cut > tuning.CLEAN_CUT:
+            break
+        most = min(2 * most, possible)
     cuts = np.array([judge(leaves, trees, k, count).normalised_cut for k in range(2, most + 2)])
     return 2 + int(np.argmax(np.diff(np.log(cuts + tuning.SMALL_CUT / np.sqrt(leaves.n_points)))))

@@ -27,3 +27,5 @@ CLEANER_CUT = 4.0
 SMALL_CUT = 1.3
 # A chosen K leaves at least this many points to a cluster, for fewer have too few links to judge.
 POINTS_PER_CLUSTER = 3
+# K is sought up to the first value, and further while the normalised cut there is below the second.
+USUAL_MOST_CLUSTERS, CLEAN_CUT = 30, 0.02

@@ -28,7 +28,8 @@ def dendrogram(
     Parameters
     ----------
     result : a fitted MCEMS or ConsensusClustering, or the result of `combine` or `choose_k`
-        If its method builds no tree, average linkage on the co-association is shown.
+        For the estimator it is the tree of ``levels_`` and ``cut``. Where a result has none,
+        average linkage on the co-association is shown.
     k : int, optional
         Another number of clusters, for the last two.
     ax : matplotlib Axes, optional
@@ -43,6 +44,7 @@ def dendrogram(
     limit = check_count("max_leaves", max_leaves, 2)
     source = Source(result, k)
     labels, tree, title = source.labels, source.linkage, source.title
+    names = source.sample_names if names is None else names
     if names is not None:
         names = canvas.check_names(names, len(labels), "sample")
     if tree is None:

@@ -73,7 +73,8 @@ class Landscape:
         ops = backend.active()
         self.highest_k, self.results = highest_k, dict[Any, tuple[Lock, list[Any]]]()
         self._seed, self._rows_per_point = int(rng.integers(2**63)), rows_per_point
-        self.points = Frame.around(points, 1).enter(points)
+        frame = Frame.around(points, 1)
+        self.points, self.scale = frame.enter(points), frame.scale
         self.counts, self.node_of = counts, np.arange(len(counts))
         """How many rows each node stands for, and each given point's node, on the host."""
 

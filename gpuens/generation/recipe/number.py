@@ -3,12 +3,16 @@
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from gpuens import backend
 from gpuens.generation.recipe import tuning
 from gpuens.generation.recipe.dips import dip_score
 from gpuens.generation.recipe.landscape import Landscape
 from gpuens.generation.recipe.profiles import Profiles
-from gpuens.generation.recipe.scales import measure_scales, scale_scores, scouts_of
+from gpuens.generation.recipe.scales import (
+    deepest_dip,
+    gap_jumps,
+    measure_scales,
+    scale_scores,
+)
 from gpuens.generation.recipe.sheets import sheet_share
 from gpuens.generation.recipe.smoothed_kmeans import kmeans_labels
 from gpuens.generation.recipe.summary import Summary
@@ -22,11 +26,13 @@ def find_number(summary: Summary, landscape: Landscape) -> int:
         return apart
     k = 2 + int(scale_scores(landscape).argmax())
     if _are_near_copies(landscape, apart):
-        return k if _deepest_dip(landscape, 1, k) >= tuning.CLEAR_DIP else apart
+        return k if deepest_dip(landscape, 1, k) >= tuning.CLEAR_DIP else apart
     if apart > 1:
-        return k if k > apart and _deepest_dip(landscape, apart, k) >= tuning.CLEAR_DIP else apart
+        return k if k > apart and deepest_dip(landscape, apart, k) >= tuning.CLEAR_DIP else apart
     if sheet_share(summary.framed, landscape) >= tuning.SHEETS_FOR_VARIANCE:
         return _number_by_variance(landscape, k)
+    if not landscape.has_few_dimensions and (islands := _count_islands(landscape)) > 1:
+        return max(k, islands)
     return k if _is_more_than_a_cloud(landscape, k) else 1
 
 
@@ -34,8 +40,7 @@ def _count_separated(summary: Summary, landscape: Landscape) -> int:
     """The most groups that lie plainly apart, tried where the spanning tree's lengths jump."""
     if len(summary.counts) <= tuning.MOST_LONE_POINTS and summary.counts.min() >= MIN_CLUSTER_ROWS:
         return len(summary.counts)
-    squares = np.sort(landscape.tree_squares()[landscape.tree(1).runts >= MIN_CLUSTER_ROWS])[::-1]
-    jumps = np.log(squares + 1e-30) - np.log(np.r_[squares[1:], 0] + 1e-30)
+    jumps = gap_jumps(landscape)
     # Tight groups have become single nodes, so the last edge may well be one between clusters.
     tried = np.argsort(-jumps, kind="stable")[: tuning.N_JUMPS_TRIED]
     for k in sorted((2 + tried[jumps[tried] > tuning.LEAST_JUMP]).tolist(), reverse=True):
@@ -51,18 +56,16 @@ def _are_near_copies(landscape: Landscape, n_groups: int) -> bool:
     return n_groups == landscape.n_nodes
 
 
-def _deepest_dip(landscape: Landscape, coarse: int, fine: int) -> float:
-    """Among some of the splits by which two scouts go from ``coarse`` to ``fine`` clusters."""
-    ks = np.r_[coarse + np.arange(1, 4), np.linspace(coarse + 1, fine, 5)[2:].round(), fine - 1]
-    ks = np.unique(ks.astype(np.int64).clip(coarse + 1))
-    # Near-copies are not separate draws from the cloud.
-    masses, deepest = np.minimum(backend.to_host(landscape.masses), 2), 0.0
-    for scout in scouts_of(landscape)[:2]:
-        for k in ks[ks <= scout.count].tolist():
-            dip = dip_score(landscape.principal(), masses, *scout.split(k), tuning.DIP_BANDWIDTHS)
-            if (deepest := max(deepest, dip)) >= tuning.CLEAR_DIP:
-                return deepest
-    return deepest
+def _count_islands(landscape: Landscape) -> int:
+    """How many groups lie behind wide gaps, if they share the rows fairly evenly; else 1.
+
+    Groups smaller than a list of neighbours are blurred in the graphs, but not in the tree.
+    """
+    tree = landscape.tree(1)
+    is_gap = (tree.runts >= MIN_CLUSTER_ROWS) & (tree.depths >= tuning.WIDE_GAP)
+    count = 1 + int(is_gap.sum())
+    shares = np.bincount(tree.cut(is_gap, count), landscape.counts) / landscape.counts.sum()
+    return count if count * np.square(shares).sum() <= tuning.MOST_UNEVEN_ISLANDS else 1
 
 
 def _is_more_than_a_cloud(landscape: Landscape, k: int) -> bool:
@@ -78,7 +81,7 @@ def _is_more_than_a_cloud(landscape: Landscape, k: int) -> bool:
             terms["gaussian fit"] > max(by_skew, tuning.FIT_BY_CHANCE)
             and terms["plateau"] >= tuning.SOME_PLATEAU
         )
-        or _deepest_dip(landscape, 1, k) >= tuning.SIGNIFICANT_DIP
+        or deepest_dip(landscape, 1, k) >= tuning.SIGNIFICANT_DIP
     )
 
 

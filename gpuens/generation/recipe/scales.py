@@ -2,10 +2,13 @@
 
 import numpy as np
 
+from gpuens import backend
 from gpuens.generation.leiden import fine_run
 from gpuens.generation.recipe import tuning
+from gpuens.generation.recipe.dips import dip_score
 from gpuens.generation.recipe.landscape import Landscape, shared
 from gpuens.generation.recipe.scouts import Scout
+from gpuens.solvers.separation import MIN_CLUSTER_ROWS
 
 
 @shared
@@ -64,21 +67,25 @@ def _terms(landscape: Landscape, scout: Scout, highest: int) -> dict[str, np.nda
     }
 
 
-def members_at_other_scales(landscape: Landscape, k: int, count: int) -> np.ndarray:
-    """The nodes' labels at the best few numbers of clusters other than k, by different scouts.
+@shared
+def gap_jumps(landscape: Landscape) -> np.ndarray:
+    """For each k from 2: the log of single linkage's narrowest squared gap over the next one.
 
-    Each number lies well apart from the better ones, and at least one is above k.
+    Only gaps between groups of some size count, so the last jump is to nothing.
     """
-    scores, scouts, chosen = scale_scores(landscape), scouts_of(landscape), [k]
-    for other in (np.argsort(-scores, kind="stable") + 2).tolist():
-        needs_finer = len(chosen) == tuning.N_OTHER_SCALES and max(chosen) == k
-        is_apart = all(max(other / each, each / other) >= tuning.SCALE_STEP for each in chosen)
-        if is_apart and len(chosen) <= tuning.N_OTHER_SCALES and (other > k or not needs_finer):
-            chosen.append(other)
-    others, labels = chosen[1:] or [k], np.empty((count, landscape.n_nodes), np.int32)
-    for member in range(count):
-        turn, place = divmod(member, len(others))
-        # The graphs take turns, and so do the two ways to merge.
-        scout = scouts[tuning.SCOUT_TURNS[turn % len(scouts)]]
-        labels[member] = scout.labels(min(others[place], scout.count))
-    return labels
+    squares = landscape.tree_squares()[landscape.tree(1).runts >= MIN_CLUSTER_ROWS]
+    return -np.diff(np.log(np.r_[np.sort(squares)[::-1], 0] + 1e-30))
+
+
+def deepest_dip(landscape: Landscape, coarse: int, fine: int) -> float:
+    """Among some of the splits by which two scouts go from ``coarse`` to ``fine`` clusters."""
+    ks = np.r_[coarse + np.arange(1, 4), np.linspace(coarse + 1, fine, 5)[2:].round(), fine - 1]
+    ks = np.unique(ks.astype(np.int64).clip(coarse + 1))
+    # Near-copies are not separate draws from the cloud.
+    masses, deepest = np.minimum(backend.to_host(landscape.masses), 2), 0.0
+    for scout in scouts_of(landscape)[:2]:
+        for k in ks[ks <= scout.count].tolist():
+            dip = dip_score(landscape.principal(), masses, *scout.split(k), tuning.DIP_BANDWIDTHS)
+            if (deepest := max(deepest, dip)) >= tuning.CLEAR_DIP:
+                return deepest
+    return deepest

@@ -7,18 +7,21 @@ any landmark become landmarks too, so a rare cluster that the sample missed is s
 
 import math
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from gpuens import backend
 from gpuens.backend import Array
+from gpuens.backend.blas import serial_blas
 from gpuens.generation.data import Data
 from gpuens.generation.members import Fitted
 from gpuens.generation.plan import Plan
 from gpuens.generation.recipe import tuning
 from gpuens.generation.recipe.axes import axes_for
 from gpuens.generation.recipe.census import take_census
+from gpuens.generation.recipe.gauge import Gauge
+from gpuens.generation.recipe.landscape import Landscape
 from gpuens.generation.recipe.voting import RoundClusters, VotingLandmarks
 from gpuens.solvers.copies import sorted_distinct_points
 from gpuens.solvers.neighbour_index import NeighbourIndex
@@ -57,32 +60,41 @@ class Summary:
 
     @classmethod
     def of(cls, data: Data, plan: Plan, rng: np.random.Generator) -> Self:
-        ops = backend.active()
         takes_all = plan.chooses_rows and plan.n_samples <= tuning.MOST_ROWS_AS_LANDMARKS
         rows = None if takes_all else plan.fit_rows
         sample = data.take(rows)
-        space = data.space.around(sample)
-        framed = space.enter(sample)
-        landmark_of, firsts = sorted_distinct_points(framed)
-        points = framed = framed[firsts]
-        if (axes := axes_for(framed, plan.hint, rng)) is not None:
-            space = replace(space, axes=ops.to_host(axes))
-            points = space.enter(sample)[firsts]
-        if len(points) > _POINTS_IN_CACHE:
-            order = ops.to_host(local_order(points))
-            landmark_of, firsts = np.argsort(order)[landmark_of], firsts[order]
-            framed, points = framed[order], points[order]
-        own_rows = firsts if rows is None else rows[firsts]
-        summary = cls(space, framed, points, points, np.bincount(landmark_of), own_rows, None)
+        summary = cls.of_rows(data.space, sample, plan.hint, rng)
         n_rows = data.n_copies
-        if rows is None:
-            summary = replace(summary, landmark_of=landmark_of)
+        if rows is not None:
+            summary = replace(summary, rows=rows[summary.rows], landmark_of=None)
         summary = summary._with_every_row(data, n_rows) if n_rows > len(sample) else summary
         if len(summary.counts) < _FEWEST_TO_RESCALE:
             return summary
         # Were every row copied alike, the copies would fill each other's lists and tell nothing.
         usual = max(summary.rows_per_landmark, float(np.median(summary.counts)))
         return replace(summary, rows_per_landmark=usual)
+
+    @classmethod
+    def of_rows(cls, space: Space, X: Array, k: int | None, rng: np.random.Generator) -> Self:
+        """Each distinct row of these features is a landmark."""
+        ops, space = backend.active(), space.around(X)
+        framed = space.enter(X)
+        landmark_of, firsts = sorted_distinct_points(framed)
+        points = framed = framed[firsts]
+        if (axes := axes_for(framed, k, rng)) is not None:
+            space = replace(space, axes=ops.to_host(axes))
+            points = space.enter(X)[firsts]
+        if len(points) > _POINTS_IN_CACHE:
+            order = ops.to_host(local_order(points))
+            landmark_of, firsts = np.argsort(order)[landmark_of], firsts[order]
+            framed, points = framed[order], points[order]
+        return cls(space, framed, points, points, np.bincount(landmark_of), firsts, landmark_of)
+
+    def landscape(self, k: int | None, rng: np.random.Generator) -> Landscape:
+        """For members of about k clusters, or of any number."""
+        lowest, unknown = max(2, k or 0), int(tuning.CLUSTERS_PER_ROOT * len(self.counts) ** 0.5)
+        highest = lowest if k else max(lowest, unknown)
+        return Landscape(self.means, self.counts, self.rows_per_landmark, lowest, highest, rng)
 
     def _with_every_row(self, data: Data, n_rows: int) -> Self:
         ops = backend.active()
@@ -114,18 +126,44 @@ class Summary:
             unexplained=census.far_features,
         )
 
-    def extend(self, data: Data, labels: np.ndarray, leader: int | None) -> Fitted:
-        """From the members' labels for the landmarks to theirs for the data's rows."""
-        ops = backend.active()
-        points = ops.to_host(self.points)
+    def voting(self, labels: np.ndarray, leader: int | None) -> VotingLandmarks:
+        """The members that give the landmarks these labels."""
+        points = backend.to_host(self.points)
         rounds = (
             None if leader is None else RoundClusters.fit(self.means, self.counts, labels[leader])
         )
-        group = VotingLandmarks(self.space, points, labels, leader, self.index, self.reach, rounds)
+        return VotingLandmarks(self.space, points, labels, leader, self.index, self.reach, rounds)
+
+    def extend(
+        self, data: Data, labels: np.ndarray, leader: int | None, landscape: Landscape | None = None
+    ) -> Fitted:
+        """From the members' labels for the landmarks to theirs for the data's rows."""
+        group = self.voting(labels, leader)
+        found: tuple[Array, Array | None] | None = None
         if self.landmark_of is not None:
-            by_row = group.labels_of(ops.to_device(self.landmark_of))
+            found = backend.active().to_device(self.landmark_of), None
         elif self.voters is not None:
-            by_row = group.labels_of(group.settle(data.rows, *self.voters))
-        else:
-            by_row = data.label(group)
-        return Fitted(group, by_row, unexplained=self.unexplained)
+            found = group.settle(data.rows, *self.voters)
+        by_row = data.label(group) if found is None else group.labels_of(found[0])
+        survey = Survey(self, group, landscape, data.rows, found)
+        return Fitted(group, by_row, unexplained=self.unexplained, survey=survey)
+
+
+class Survey(NamedTuple):
+    """The work of a fit that scoring outliers can use again."""
+
+    summary: Summary
+    group: VotingLandmarks
+    landscape: Landscape | None = None
+    rows: Any = None
+    found: tuple[Array, Array | None] | None = None
+    """What `VotingLandmarks.search` gives for those rows; no distances if all are landmarks."""
+
+    @serial_blas()
+    def gauge(self, rng: np.random.Generator) -> Gauge:
+        summary = self.summary
+        if len(summary.counts) == 1:
+            return Gauge(np.zeros(1, np.float32), None)
+        return Gauge.of(
+            summary.space, summary.framed, self.landscape or summary.landscape(None, rng)
+        )

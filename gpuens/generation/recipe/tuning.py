@@ -48,6 +48,8 @@ RADIUS_OVER_MEAN = 1.5
 WILD_SHARE, WILD_LENGTH = 0.002, 2.0
 # A group of fewer rows is more often a few outliers than a cluster.
 SMALLEST_CLUSTER = 10
+# What a projection drops counts for this much in a squared radius. Neighbours share some of it.
+RESIDUAL_WEIGHT = 0.5
 
 # The members' k
 
@@ -152,8 +154,15 @@ EVEN_TRUST = 0.05
 
 # This share of the members has other numbers of clusters than K, from which the levels are read.
 OTHER_SCALES_SHARE = 0.4
-# They have up to so many numbers, each at least this factor from the next.
-N_OTHER_SCALES, SCALE_STEP = 5, 1.25
+# Up to so many numbers are offered as levels, each at least this factor from the next. One cloud
+# gets only its best few.
+N_OTHER_SCALES, SCALE_STEP, N_SCALES_OF_A_CLOUD = 5, 1.25, 2
+# Each is borne out by this many members. Other numbers get one, which is too few for a level.
+MEMBERS_PER_SCALE = 3
+# As a level, a number gains this much score for the length of its plateau.
+PLATEAU_FOR_LEVELS = 5.0
+# From this jump in `gap_jumps` on, a number is a level whatever the graphs say.
+JUMP_FOR_LEVEL = 1.0
 # The scouts that label them, in turn.
 SCOUT_TURNS = (3, 0, 5, 2, 1, 4)
 # Without K, the fine runs aim as if there were this many clusters for the root of the landmarks.
@@ -173,6 +182,9 @@ SCALE_WEIGHTS_IN_MANY_DIMENSIONS = {
 # Groups that lie plainly apart are sought at so many of the largest jumps in the logs of the
 # spanning tree's squared lengths, if they are this large.
 N_JUMPS_TRIED, LEAST_JUMP = 3, 0.2
+# In many dimensions, a gap is wide if its log is this far above the links on either side. Groups
+# behind such gaps are clusters, unless their sum of squared sizes is so many times that of even ones.
+WIDE_GAP, MOST_UNEVEN_ISLANDS = 0.4, 3.0
 # Data of no more distinct rows than this has a cluster for each, if none is rare.
 MOST_LONE_POINTS = 10
 # From this `sheet_share` on, K is that of k-means: up to the second value, or the graph's.

@@ -74,25 +74,32 @@ class VotingLandmarks:
         return self.labels.max(axis=1).astype(np.int64) + 1
 
     def label(self, X: Array) -> Array:
-        runs = row_chunks(len(X), self.points.shape[1], MIN_QUERIES)
-        found = [self._landmarks_of(X[rows]) for rows in runs]
-        return self.labels_of(backend.active().xp.concatenate(found))
+        return self.labels_of(self.search(X)[0])
 
     def labels_of(self, landmarks: Array) -> Array:
         return take_columns(backend.active().to_device(self.labels), landmarks)
 
-    def _landmarks_of(self, X: Array) -> Array:
-        points = self.space.enter(X)
-        if self.index is None:
-            return self._elect(X, *self._search_all(points))
-        return self.settle(X, *voters(self.index, points))
+    def search(self, X: Array) -> tuple[Array, Array]:
+        """Each row's landmark, and its squared distance from the nearest one."""
+        runs = row_chunks(len(X), self.points.shape[1], MIN_QUERIES)
+        found = zip(*(self._search_run(X[rows]) for rows in runs), strict=True)
+        landmarks, squares = map(backend.active().xp.concatenate, found)
+        return landmarks, squares
 
-    def settle(self, X: Array, nearest: Array, squared: Array) -> Array:
-        """Each row's landmark, given what the index found for it."""
-        landmarks = self._elect(X, nearest, squared)
-        if len(far := backend.active().xp.flatnonzero(squared[:, 0] >= self.reach)):
-            landmarks[far] = self._elect(X[far], *self._search_all(self.space.enter(X[far])))
-        return landmarks
+    def _search_run(self, X: Array) -> tuple[Array, Array]:
+        points = self.space.enter(X)
+        if self.index is not None:
+            return self.settle(X, *voters(self.index, points))
+        nearest, squared = self._search_all(points)
+        return self._elect(X, nearest, squared), squared[:, 0]
+
+    def settle(self, X: Array, nearest: Array, squared: Array) -> tuple[Array, Array]:
+        """As `search`, given what the index found."""
+        landmarks, squares = self._elect(X, nearest, squared), squared[:, 0].copy()
+        if len(far := backend.active().xp.flatnonzero(squares >= self.reach)):
+            nearest, squared = self._search_all(self.space.enter(X[far]))
+            landmarks[far], squares[far] = self._elect(X[far], nearest, squared), squared[:, 0]
+        return landmarks, squares
 
     def _search_all(self, points: Array) -> tuple[Array, Array]:
         landmarks = backend.active().to_device(self.points)
