@@ -111,7 +111,7 @@ def _link(leaves: LabelTable, clusters: np.ndarray, centres: np.ndarray | None) 
 
 
 def _with_crumbs_first(tree: Tree, clusters: np.ndarray, weights: np.ndarray) -> Tree:
-    """The few rows that members dispute would otherwise be the first thing that a cut splits off."""
+    """A cut would otherwise begin by splitting off the few rows that members dispute."""
     runts, own = join(tree.left, tree.right, weights).runts, clusters[tree.left]
     least = np.maximum(_CRUMB_SHARE * np.bincount(clusters, weights)[own], MIN_CLUSTER_ROWS)
     substance = np.where(own == clusters[tree.right], np.minimum(runts / least, 1) ** 2, 1)

@@ -183,12 +183,12 @@ SCALE_WEIGHTS_IN_MANY_DIMENSIONS = {
 # spanning tree's squared lengths, if they are this large.
 N_JUMPS_TRIED, LEAST_JUMP = 3, 0.2
 # In many dimensions, a gap is wide if its log is this far above the links on either side. Groups
-# behind such gaps are clusters, unless their sum of squared sizes is so many times that of even ones.
+# behind such gaps are clusters, unless their squared sizes sum to so many times those of even ones.
 WIDE_GAP, MOST_UNEVEN_ISLANDS = 0.4, 3.0
 # Data of no more distinct rows than this has a cluster for each, if none is rare.
 MOST_LONE_POINTS = 10
 # From this `sheet_share` on, K is that of k-means: up to the second value, or the graph's.
-SHEETS_FOR_VARIANCE, MOST_SEGMENTS = 0.5, 12
+SHEETS_FOR_VARIANCE, MOST_SEGMENTS = 0.75, 12
 
 # One cloud, or more. Each limit lies just past what nearly all simulated clouds reach.
 
