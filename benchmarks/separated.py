@@ -39,10 +39,17 @@ TEXTURES: dict[str, Callable[[Rng, int, int], np.ndarray]] = {
     "line": lambda rng, n, d: np.outer(rng.uniform(-2, 2, n), rng.normal(size=d)),
     "skew": lambda rng, n, d: rng.lognormal(0, rng.uniform(0.5, 1.2), (n, d)),
 }
+_PLAIN_TEXTURES = ["gaussian", "uniform", "line", "skew"]
 
 
-def separated_problem(seed: int, max_rows: int = 30_000) -> tuple[np.ndarray, np.ndarray]:
-    """Shuffled rows in 1 to 200 columns, and their 2 to 100 clusters of at least 10 rows each."""
+def separated_problem(
+    seed: int, max_rows: int = 30_000, is_plain: bool = False
+) -> tuple[np.ndarray, np.ndarray]:
+    """Shuffled rows in 1 to 200 columns, and their 2 to 100 clusters of at least 10 rows each.
+
+    If ``is_plain``, no other scale competes: clusters are evenly spaced, and have no bunches or
+    lattices within them.
+    """
     if max_rows < 2 * MIN_ROWS:
         raise ValueError(f"max_rows must be at least {2 * MIN_ROWS}, not {max_rows}.")
     rng = np.random.default_rng(seed)
@@ -50,7 +57,7 @@ def separated_problem(seed: int, max_rows: int = 30_000) -> tuple[np.ndarray, np
     k = _log_uniform(rng, 2, min(100, max_rows // MIN_ROWS))
     sizes = _sizes(rng, k, max_rows)
     is_mixed = rng.random() < 0.4
-    textures = rng.choice(list(TEXTURES), k if is_mixed else 1)
+    textures = rng.choice(_PLAIN_TEXTURES if is_plain else list(TEXTURES), k if is_mixed else 1)
     is_whole = set(textures) == {"whole numbers"}
     spreads = np.ones(k) if is_whole else rng.choice([1, 3, 100]) ** rng.random(k)
     clusters = [
@@ -58,7 +65,7 @@ def separated_problem(seed: int, max_rows: int = 30_000) -> tuple[np.ndarray, np
         for size, texture, spread in zip(sizes, np.resize(textures, k), spreads, strict=True)
     ]
     clusters = [cluster - np.round(cluster.mean(axis=0)) for cluster in clusters]
-    centres = _centres(rng, k, d)
+    centres = _centres(rng, k, d, is_plain)
     gap = rng.choice(MARGINS) * (max(map(_diameter, clusters)) or 1.0)
     stretch = _least_stretch(clusters, centres, gap)
     y = np.repeat(np.arange(k), sizes)
@@ -80,9 +87,9 @@ def _sizes(rng: Rng, k: int, max_rows: int) -> np.ndarray:
     return MIN_ROWS + ((n - k * MIN_ROWS) * share / share.sum()).astype(int)
 
 
-def _centres(rng: Rng, k: int, d: int) -> np.ndarray:
+def _centres(rng: Rng, k: int, d: int, is_even: bool) -> np.ndarray:
     """Distinct points with whole coordinates."""
-    layout = rng.choice(["simplex", "grid", "scattered", "walk"])
+    layout = rng.choice(["simplex", "grid", "scattered", "walk"][: 2 if is_even else 4])
     if layout == "simplex" and k <= d:
         return np.eye(k, d)
     if layout == "scattered":

@@ -83,9 +83,21 @@ def test_dask_gives_the_local_partition(cluster, chunked):
     assert adjusted_rand_score(local.labels_, labels) >= 0.999
     assert adjusted_rand_score(CLASSES, labels) >= 0.999
     np.testing.assert_array_equal(predicted, labels)
-    np.testing.assert_allclose(memberships[np.arange(len(X)), labels], confidence, rtol=1e-5)
-    means = [confidence[labels == cluster].mean() for cluster in range(4)]
+    own, scores = memberships[np.arange(len(X)), labels], fitted.outlier_scores_.compute()
+    np.testing.assert_allclose(own * np.minimum((1 - scores) / 0.98, 1), confidence, rtol=1e-5)
+    means = [own[labels == cluster].mean() for cluster in range(4)]
     np.testing.assert_allclose(fitted.stability_, means, rtol=1e-5)
+
+
+def test_levels_cuts_and_noise_stay_lazy(cluster):
+    rows = np.r_[X, X[:1] + 1000]
+    fitted = model(outliers="noise").fit(da.from_array(rows, chunks=(2500, -1)))
+    coarse = fitted.cut(2)
+    assert all(isinstance(each, da.Array) for each in (*fitted.levels_, coarse.labels_))
+    labels, merged = da.compute(fitted.labels_, coarse.labels_)
+    assert labels[-1] == merged[-1] == -1
+    assert len(set(zip(labels, merged, strict=True))) == 5
+    np.testing.assert_array_equal(coarse.predict(rows), merged)
 
 
 def test_chunking_changes_no_label_even_with_resampling(cluster):
@@ -104,7 +116,7 @@ def test_data_within_the_sample_gives_exactly_the_local_result(cluster):
     local, fitted = (model(**options).fit(x) for x in (part, da.from_array(part, chunks=(90, -1))))
     np.testing.assert_array_equal(fitted.ensemble_.labels, local.ensemble_.labels)
     np.testing.assert_array_equal(fitted.labels_, local.labels_)
-    np.testing.assert_allclose(fitted.confidence_, local.confidence_, atol=1e-6)
+    np.testing.assert_allclose(fitted.consensus_.confidence, local.consensus_.confidence, atol=1e-6)
     assert (local.labels_ == -1).any()
 
 

@@ -1,7 +1,6 @@
 """The result of fusing an ensemble: `Consensus`."""
 
 from collections.abc import Callable
-from copy import copy
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
@@ -116,7 +115,7 @@ class Consensus(Stored):
         Members count by how near they are to its number of clusters, so that a coarse member does
         not make every finer cluster look doubtful.
         """
-        k, ensemble = int(labels.max()) + 1, copy(self.ensemble)
+        k, ensemble = int(labels.max()) + 1, Ensemble(self.ensemble)
         sizes = ensemble.clusters_per_member.clip(1)
         nearness = np.minimum(sizes / k, k / sizes) ** _SHARPNESS
         ensemble.table = ensemble.table.with_member_weights(nearness / nearness.sum())

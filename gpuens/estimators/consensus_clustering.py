@@ -168,7 +168,7 @@ class ConsensusClustering(Clusterer):
                 # Every member labels a new row, so predict must learn from rows like that.
                 classifier = consensus.classifier_for(fitted.unmasked.take_members(selected))
             scorer, scores = OutlierScorer.fit(
-                fitted, consensus.sample_labels, consensus.n_clusters, rng
+                fitted, consensus.sample_labels, consensus.n_clusters, self.max_fit_samples
             )
             predictor = Predictor(fitted.members, selected, classifier, scorer)
             if isinstance(population := fitted.data.population, Chunked):

@@ -30,6 +30,9 @@ from gpuens.generation.recipe.summary import Summary
 from gpuens.generation.registry import register
 from gpuens.solvers.separation import separated_clusters
 
+# With fewer proposals among the members than this, no place goes to a family that is not trusted.
+_FEWEST_FOR_EVERY_FAMILY = 20
+
 
 class Trusted(NamedTuple):
     """Partitions of the landmarks, the best first, with the variant behind each and its trust."""
@@ -145,14 +148,18 @@ def _members(
     """The best proposals, and then Leiden members with other numbers of clusters."""
     k = int(trusted.labels[0].max()) + 1
     others = members_at_other_scales(landscape, k, int(tuning.OTHER_SCALES_SHARE * n_members))
-    # Places that no scale needs go to further proposals, and then to the leader again.
-    places = np.arange(n_members - len(others))
-    kept = np.where(places < len(trusted.trust), places, 0)
+    # Each family keeps its best proposal. Places that are left over go to the leader again.
+    families, count = [each.base for each in trusted.proposals], n_members - len(others)
+    is_first = [families.index(family) == place for place, family in enumerate(families)]
+    is_first = np.array(is_first) & (count >= _FEWEST_FOR_EVERY_FAMILY)
+    best = np.sort(np.argsort(~is_first, kind="stable")[:count])
+    kept = np.pad(best, (0, count - len(best)))
     labels = np.concatenate([trusted.labels[kept], others.take(landscape.node_of, axis=1)])
     # A coarse member ties a row to many clusters, which says nothing against its own.
-    even = np.square(np.minimum(1, (labels.max(axis=1) + 1) / k)) * tuning.EVEN_TRUST / n_members
-    trust = np.pad(trusted.trust[kept] * (kept == places), (0, len(others)))
-    bases = [trusted.proposals[place].base for place in kept] + ["leiden"] * len(others)
+    pairs = np.array([np.square(np.bincount(own), dtype=np.float64).sum() for own in labels])
+    even = np.square(np.minimum(1, pairs[0] / pairs)) * tuning.EVEN_TRUST / n_members
+    trust = np.pad(trusted.trust[best], (0, n_members - len(best)))
+    bases = [families[place] for place in kept] + ["leiden"] * len(others)
     return bases, labels, (1 - even.sum()) * trust / trust.sum() + even
 
 

@@ -51,13 +51,14 @@ class OutlierScorer:
 
     @classmethod
     def fit(
-        cls, fitted: FittedEnsemble, labels: np.ndarray, k: int, rng: np.random.Generator
+        cls, fitted: FittedEnsemble, labels: np.ndarray, k: int, max_fit_samples: Any
     ) -> tuple[Self, np.ndarray]:
         """The scorer, and the scores of the rows of ``fitted.data``, which have these labels."""
-        data, survey = fitted.data, fitted.survey
+        data, survey, rng = fitted.data, fitted.survey, np.random.default_rng(0)
         counts = data.counts if data.population is None else None
         if survey is None:
-            survey = _survey_of_a_sample(data, counts, rng)
+            most = _N_LANDMARKS if max_fit_samples in ("auto", None) else max_fit_samples
+            survey = _survey_of_a_sample(data, counts, min(most, _N_LANDMARKS), rng)
         group, gauge = survey.group, survey.gauge(rng)
         found = survey.found if fitted.survey and survey.rows is data.rows else None
         if found is not None:
@@ -100,9 +101,11 @@ def with_outliers(labels: Any, confidence: Any, scores: Any, marks_noise: bool) 
     return labels, confidence * np.minimum((1 - scores) / np.float32(1 - _ORDINARY_SCORE), 1)
 
 
-def _survey_of_a_sample(data: Data, counts: np.ndarray | None, rng: np.random.Generator) -> Survey:
+def _survey_of_a_sample(
+    data: Data, counts: np.ndarray | None, most: int, rng: np.random.Generator
+) -> Survey:
     n = data.shape[0] if counts is None else int(counts.sum())
-    rows = np.sort(rng.choice(n, min(n, _N_LANDMARKS), replace=False))
+    rows = np.sort(rng.choice(n, min(n, most), replace=False))
     sample = data.take(rows if counts is None else rows_of_copies(counts, rows))
     summary = Summary.of_rows(data.space, sample, None, rng)
     if n > len(rows):

@@ -56,12 +56,16 @@ def test_a_whole_fit_which_then_opens_without_a_gpu(backend, parameters):
     with gpuens.use_backend("numpy"):
         twin = pickle.loads(stored)
         assert_array_equal(twin.predict(X + 0.01), fitted.labels_)
-        assert_allclose(
-            twin.memberships_[np.arange(120), twin.labels_], twin.confidence_, atol=1e-5
+        own, kept = (
+            twin.memberships_[np.arange(120), twin.labels_],
+            (1 - twin.outlier_scores_) / 0.98,
         )
+        assert_allclose(own * np.minimum(kept, 1), twin.confidence_, atol=1e-5)
 
 
-def test_data_goes_up_once_and_little_comes_back(emulated):
+def test_data_goes_up_once_and_little_comes_back(emulated, monkeypatch):
+    # The landmarks of the outlier scores go both ways, but their number is bounded.
+    monkeypatch.setattr("gpuens.generation.outlier_scores._N_LANDMARKS", 20)
     wide = np.repeat(np.tile(X, (8, 1)), 8, axis=1) + np.random.default_rng(0).random((960, 40)) / 9
     estimator = model(n_members=4, base="kmeans", k_range=(3, 4), method="lmcla")
     traffic.clear()

@@ -84,7 +84,7 @@ class Landscape:
                 distinct_points(ops.xp.rint(self.points / (tuning.CELL_WIDTH * spacing)))[0]
             )
         lists = self._search(lowest_k)
-        heaviest = float(self.masses.sum()) * tuning.HEAVIEST_BUNCH / lowest_k
+        heaviest = float(self.masses.sum()) * tuning.HEAVIEST_BUNCH / highest_k
         if self._merge(find_bunches(self.points, self.masses, lists, heaviest)):
             lists = self._search(lowest_k)
         is_plain = rows_per_point == 1 and self.counts.max() == 1

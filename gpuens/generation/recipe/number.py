@@ -8,6 +8,7 @@ from gpuens.generation.recipe.dips import dip_score
 from gpuens.generation.recipe.landscape import Landscape
 from gpuens.generation.recipe.profiles import Profiles
 from gpuens.generation.recipe.scales import (
+    clean_cuts,
     deepest_dip,
     gap_jumps,
     measure_scales,
@@ -28,7 +29,9 @@ def find_number(summary: Summary, landscape: Landscape) -> int:
     if _are_near_copies(landscape, apart):
         return k if deepest_dip(landscape, 1, k) >= tuning.CLEAR_DIP else apart
     if apart > 1:
-        return k if k > apart and deepest_dip(landscape, apart, k) >= tuning.CLEAR_DIP else apart
+        # The scouts' later splits lie within those groups only if their first ones found them.
+        is_finer = k > apart and clean_cuts(landscape)[apart - 2]
+        return k if is_finer and deepest_dip(landscape, apart, k) >= tuning.CLEAR_DIP else apart
     if sheet_share(summary.framed, landscape) >= tuning.SHEETS_FOR_VARIANCE:
         return _number_by_variance(landscape, k)
     if not landscape.has_few_dimensions and (islands := _count_islands(landscape)) > 1:
@@ -52,12 +55,12 @@ def _count_separated(summary: Summary, landscape: Landscape) -> int:
 
 
 def _are_near_copies(landscape: Landscape, n_groups: int) -> bool:
-    """Whether the groups are so tight that each is one node. Those may form clusters in turn."""
-    return n_groups == landscape.n_nodes
+    """Whether the groups are so tight that most are one node. Those may form clusters in turn."""
+    return 2 * n_groups >= landscape.n_nodes
 
 
 def _count_islands(landscape: Landscape) -> int:
-    """How many groups lie behind wide gaps, if they share the rows fairly evenly; else 1.
+    """How many groups lie behind wide gaps, if they are many and fairly even; else 1.
 
     Groups smaller than a list of neighbours are blurred in the graphs, but not in the tree.
     """
@@ -65,7 +68,8 @@ def _count_islands(landscape: Landscape) -> int:
     is_gap = (tree.runts >= MIN_CLUSTER_ROWS) & (tree.depths >= tuning.WIDE_GAP)
     count = 1 + int(is_gap.sum())
     shares = np.bincount(tree.cut(is_gap, count), landscape.counts) / landscape.counts.sum()
-    return count if count * np.square(shares).sum() <= tuning.MOST_UNEVEN_ISLANDS else 1
+    is_even = count * np.square(shares).sum() <= tuning.MOST_UNEVEN_ISLANDS
+    return count if is_even and count >= tuning.FEWEST_ISLANDS else 1
 
 
 def _is_more_than_a_cloud(landscape: Landscape, k: int) -> bool:
@@ -76,7 +80,7 @@ def _is_more_than_a_cloud(landscape: Landscape, k: int) -> bool:
     by_skew = tuning.FIT_BY_SKEW * d * min(1, tuning.AXES_FOR_FIT / d) ** 3
     return bool(
         terms["plateau"] >= (tuning.LONG_PLATEAUS[0] if few else tuning.LONG_PLATEAUS[1])
-        or (d > 1 and terms["cut"] * landscape.n_nodes < tuning.NO_CUT)
+        or (d > 1 and clean_cuts(landscape)[k - 2])
         or (
             terms["gaussian fit"] > max(by_skew, tuning.FIT_BY_CHANCE)
             and terms["plateau"] >= tuning.SOME_PLATEAU

@@ -7,6 +7,7 @@ import numpy as np
 from gpuens.generation.recipe import tuning
 from gpuens.generation.recipe.landscape import Landscape
 from gpuens.generation.recipe.scales import (
+    clean_cuts,
     deepest_dip,
     gap_jumps,
     measure_scales,
@@ -37,7 +38,7 @@ def _offered_levels(landscape: Landscape, k: int) -> list[int]:
     """The best first: where the gaps between groups narrow sharply, and then by the scouts."""
     terms, jumps = measure_scales(landscape), gap_jumps(landscape)[:-1]
     scores = scale_scores(landscape) + tuning.PLATEAU_FOR_LEVELS * terms["plateau"]
-    is_clean = terms["cut"] * landscape.n_nodes < tuning.NO_CUT
+    is_clean = clean_cuts(landscape)
     # Among groups that no edge joins, one way to merge them is as good as another.
     is_eligible = ~(is_clean & np.r_[is_clean[1:], False])
     ks = np.arange(2, len(scores) + 2)

@@ -38,6 +38,11 @@ def scale_scores(landscape: Landscape) -> np.ndarray:
     return np.sum([weight * terms[name] for name, weight in weights.items()], axis=0)
 
 
+def clean_cuts(landscape: Landscape) -> np.ndarray:
+    """For each k from 2, whether the scouts cut next to no edge."""
+    return measure_scales(landscape)["cut"] * landscape.n_nodes < tuning.NO_CUT
+
+
 def _terms(landscape: Landscape, scout: Scout, highest: int) -> dict[str, np.ndarray]:
     ks = np.arange(2, highest + 1)
 

@@ -181,10 +181,12 @@ SCALE_WEIGHTS_IN_MANY_DIMENSIONS = {
 }
 # Groups that lie plainly apart are sought at so many of the largest jumps in the logs of the
 # spanning tree's squared lengths, if they are this large.
-N_JUMPS_TRIED, LEAST_JUMP = 3, 0.2
+N_JUMPS_TRIED, LEAST_JUMP = 4, 0.2
 # In many dimensions, a gap is wide if its log is this far above the links on either side. Groups
 # behind such gaps are clusters, unless their squared sizes sum to so many times those of even ones.
 WIDE_GAP, MOST_UNEVEN_ISLANDS = 0.4, 3.0
+# Chance leaves a few such gaps in any cloud of about five dimensions.
+FEWEST_ISLANDS = 10
 # Data of no more distinct rows than this has a cluster for each, if none is rare.
 MOST_LONE_POINTS = 10
 # From this `sheet_share` on, K is that of k-means: up to the second value, or the graph's.
@@ -201,4 +203,4 @@ LONG_PLATEAUS = (1.45, 0.75)
 # A cut is none if it amounts to less than this share of one node's edges.
 NO_CUT = 0.05
 # An exponential cloud gains this much Gaussian fit for each column, and any cloud the second.
-FIT_BY_SKEW, FIT_BY_CHANCE, SOME_PLATEAU = 0.3, 0.6, 0.2
+FIT_BY_SKEW, FIT_BY_CHANCE, SOME_PLATEAU = 0.3, 0.6, 0.25
