@@ -12,6 +12,7 @@ from gpuens import __version__
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 _METRICS = ("euclidean", "cosine", "correlation", "spearman", "gower", "precomputed")
 _COLUMNS: dict[str, Any] = {"action": "append", "default": [], "metavar": "COLUMN"}
+_OUTLIER_SCORES = "add a column from 0 to 1; higher is further from every cluster"
 _Add = Callable[..., object]
 
 
@@ -38,8 +39,13 @@ def build_parser() -> argparse.ArgumentParser:
     cluster = command("cluster", "Cluster a table of samples by features.", usage)
     _add_consensus(cluster)
     cluster.add_argument("--members", type=_count(1), metavar="N", help="size of the ensemble")
+    cluster.add_argument(
+        "--outliers", choices=["assign", "noise"], help="noise puts outliers in cluster -1"
+    )
     _add_features(cluster)
     add = _add_output(cluster, "standard output", "the co-association heatmap")
+    add("--outlier-scores", action="store_true", help=_OUTLIER_SCORES)
+    add("--levels", action="store_true", help="add columns of coarser and finer, nested clusters")
     add("--save", type=Path, metavar="FILE", help="the model, for gpuens predict")
     _add_numbers(_add_input(cluster))
 
@@ -47,7 +53,8 @@ def build_parser() -> argparse.ArgumentParser:
     add = predict.add_argument
     add("model", type=Path, metavar="MODEL", help="from cluster --save, or from gpuens.save")
     add("--missing", choices=["impute", "drop"], help="default: as when the model was fitted")
-    _add_output(predict, "standard output")
+    add = _add_output(predict, "standard output")
+    add("--outlier-scores", action="store_true", help=_OUTLIER_SCORES)
     _add_numbers(_add_input(predict))
 
     combine = command("combine", "Fuse a table of labelings, one a column, into one.", usage)

@@ -2,8 +2,11 @@
 
 from argparse import Namespace
 
+import numpy as np
+
 from gpuens.cli.arguments import given
 from gpuens.cli.features import read_and_prepare
+from gpuens.cli.messages import listed
 from gpuens.cli.model import TableModel, spread
 from gpuens.cli.report import Report
 from gpuens.consensus.registry import check_method
@@ -19,6 +22,7 @@ def cluster(options: Namespace) -> None:
         n_members=options.members,
         base=options.base,
         metric=options.metric,
+        outliers=options.outliers,
         random_state=options.seed,
     )
     with report.progress():
@@ -28,6 +32,15 @@ def cluster(options: Namespace) -> None:
             "confidence": spread(model.confidence_, rows, 0),
         }
         report.summarise(columns["cluster"])
+        if options.k is None and model.n_clusters_ == 1:
+            report.say("No clusters stand out in this data. To divide it all the same, add -k.")
+        if options.outlier_scores:
+            columns["outlier_score"] = spread(model.outlier_scores_, rows, np.nan)
+        if options.levels:
+            levels = model.levels_
+            sizes = listed(str(level.max() + 1) for level in levels)
+            report.say(f"The levels, from coarse to fine, have {sizes} clusters.")
+            columns |= {f"level_{at}": spread(each, rows, -1) for at, each in enumerate(levels, 1)}
         contents = {report.output: report.table_of(samples.ids, columns)}
         if report.save:
             contents[report.save] = archived(TableModel(model, preparation, samples.id_column))

@@ -53,12 +53,21 @@ class TableModel(Stored):
     def predict_with_confidence(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
         return self.verdicts(*self.preparation.apply(self._features(X)))
 
+    def score_outliers(self, X: Any) -> np.ndarray:
+        """From 0 to 1; NaN for a row that is left out for its missing values."""
+        return self.outlier_scores(*self.preparation.apply(self._features(X)))
+
     def verdicts(self, prepared: Any, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Clusters and confidence, from what `Preparation.apply` returned."""
         if not rows.any():
             return np.full(len(rows), -1), np.zeros(len(rows))
         labels, confidence = self.estimator.predict_with_confidence(self._named(prepared))
         return spread(labels, rows, -1), spread(confidence, rows, 0)
+
+    def outlier_scores(self, prepared: Any, rows: np.ndarray) -> np.ndarray:
+        """From what `Preparation.apply` returned."""
+        scores = self.estimator.score_outliers(self._named(prepared)) if rows.any() else np.zeros(0)
+        return spread(scores, rows, np.nan)
 
     def _named(self, values: Any) -> Any:
         """With the column names that the estimator was fitted with, if any."""

@@ -26,6 +26,8 @@ def predict(options: Namespace) -> None:
     with report.progress():
         labels, confidence = model.verdicts(X, rows)
         columns = {"cluster": labels, "confidence": confidence}
+        if options.outlier_scores:
+            columns["outlier_score"] = model.outlier_scores(X, rows)
         report.summarise(labels, model.estimator.n_clusters_)
         report.deliver(model, {report.output: report.table_of(samples.ids, columns)})
 

@@ -287,3 +287,32 @@ def test_choose_k_under_a_metric(run):
         status, out, err = run(f"choose-k {line} -k 2-4 --resamples 20 --seed 0 -o out.csv")
         assert (status, out.partition("\n")[0]) == (0, "Best k: 3"), err
         assert same_partition(pd.read_csv("out.csv")["cluster"], CLASSES)
+
+
+def test_outlier_scores_and_levels_are_those_of_the_library(table):
+    flags = "-k 3 --seed 0 --missing drop --outlier-scores --levels --save model.gpuens"
+    found, _ = table(f"cluster holed.csv {flags}")
+    model = gpuens.ConsensusClustering(3, random_state=0).fit(HOLED.dropna().to_numpy())
+    kept, left_out = found.drop(["s4", "s7"]), found.loc[["s4", "s7"]]
+    np.testing.assert_allclose(kept["outlier_score"], model.outlier_scores_, atol=5.1e-5)
+    np.testing.assert_array_equal(kept.filter(like="level_").T, model.levels_)
+    assert left_out["outlier_score"].isna().all()
+    assert (left_out.filter(like="level_") == -1).all(axis=None)
+
+    new = pd.concat([HOLED.iloc[:5], FRAME.iloc[[5]] + 1000])
+    new.to_csv("new.csv")
+    scores = table("predict model.gpuens new.csv --outlier-scores")[0]["outlier_score"]
+    assert (scores.idxmax(), scores.isna().sum()) == ("s5", 1)
+    np.testing.assert_allclose(scores, gpuens.load("model.gpuens").score_outliers(new), atol=5.1e-5)
+
+
+def test_outliers_as_noise(table):
+    FRAME.add((FRAME.index == "s5") * 1000.0, axis=0).to_csv("data.csv")
+    found, _ = table("cluster data.csv -k 3 --seed 0 --outliers noise")
+    assert found["cluster"]["s5"] == -1
+
+
+def test_data_without_clusters_is_called_that(table):
+    np.save("cloud.npy", np.random.default_rng(0).normal(size=(400, 4)))
+    found, err = table("cluster cloud.npy --seed 0")
+    assert (found["cluster"].unique().tolist(), "No clusters stand out" in err) == ([0], True)
