@@ -68,7 +68,8 @@ class ConsensusClustering(Clusterer):
     ----------
     labels_ : ndarray of shape (n_samples,)
     confidence_ : ndarray of shape (n_samples,)
-        From 0 to 1: a sample's membership of its own cluster, lowered as far as it is an outlier.
+        From 0 to 1: a sample's membership of its own cluster, lowered near a border that is not
+        sharp, and far from the data.
     memberships_ : ndarray of shape (n_samples, n_clusters_)
         How much of a sample's co-association goes to each cluster, worked out when first read.
     outlier_scores_ : ndarray of shape (n_samples,)
@@ -167,13 +168,15 @@ class ConsensusClustering(Clusterer):
             else:
                 # Every member labels a new row, so predict must learn from rows like that.
                 classifier = consensus.classifier_for(fitted.unmasked.take_members(selected))
-            scorer, scores = OutlierScorer.fit(
+            scorer, found = OutlierScorer.fit(
                 fitted, consensus.sample_labels, consensus.n_clusters, self.max_fit_samples
             )
             predictor = Predictor(fitted.members, selected, classifier, scorer)
             if isinstance(population := fitted.data.population, Chunked):
-                scores = predictor.answers(population)["score"]
-            answers = _answers_of(consensus, scores, self.outliers == "noise")
+                found = predictor.answers(population)
+            answers = _answers_of(
+                consensus, found["score"], self.outliers == "noise", found["staying"]
+            )
 
         self._finish_fit(X, fitted.data, consensus.labels, consensus.n_clusters)
         self.__dict__.update(answers)
@@ -315,11 +318,13 @@ class ConsensusClustering(Clusterer):
         }
 
 
-def _answers_of(consensus: Consensus, scores: Any, marks_noise: bool) -> dict[str, Any]:
+def _answers_of(
+    consensus: Consensus, scores: Any, marks_noise: bool, staying: Any = 1
+) -> dict[str, Any]:
     """The fitted attributes that follow from a consensus, and from any outlier scores."""
     labels, confidence, answers = consensus.labels, consensus.confidence, {}
     if scores is not None:
-        labels, confidence = with_outliers(labels, confidence, scores, marks_noise)
+        labels, confidence = with_outliers(labels, confidence * staying, scores, marks_noise)
         answers["outlier_scores_"] = scores
     return answers | {
         "consensus_": consensus,

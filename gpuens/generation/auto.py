@@ -156,8 +156,9 @@ def _members(
     kept = np.pad(best, (0, count - len(best)))
     labels = np.concatenate([trusted.labels[kept], others.take(landscape.node_of, axis=1)])
     # A coarse member ties a row to many clusters, which says nothing against its own.
+    share = tuning.EVEN_TRUST_IF_CERTAIN if trusted.is_certain else tuning.EVEN_TRUST
     pairs = np.array([np.square(np.bincount(own), dtype=np.float64).sum() for own in labels])
-    even = np.square(np.minimum(1, pairs[0] / pairs)) * tuning.EVEN_TRUST / n_members
+    even = np.square(np.minimum(1, pairs[0] / pairs)) * share / n_members
     trust = np.pad(trusted.trust[best], (0, n_members - len(best)))
     bases = [families[place] for place in kept] + ["leiden"] * len(others)
     return bases, labels, (1 - even.sum()) * trust / trust.sum() + even

@@ -52,6 +52,8 @@ _TEMPERATURE = 0.01
 _SCOUTED_KS = (1, 2, 3, 4, 6, 9, 16, 32)
 # This share of the members is finer than K, so that a consensus can be cut at more clusters.
 _FINER_SHARE = 0.2
+# This share of the trust goes to all members alike, so that confidence reflects every dissent.
+_EVEN_TRUST = 0.05
 _BASE = "latent classes"
 
 
@@ -169,7 +171,7 @@ def _trusted(search: _Search, summary: Summary, plan: Plan) -> tuple[np.ndarray,
         ks = np.linspace(k + 1, max(2 * k, k + tuning.EXTRA_CLUSTERS), m - n_best).astype(np.int64)
         labels = np.concatenate([labels, search.run(ks, every)[0]])
     trust = np.pad(trust / trust.sum(), (0, m - n_best))
-    return labels, (1 - tuning.EVEN_TRUST) * trust + tuning.EVEN_TRUST / m
+    return labels, (1 - _EVEN_TRUST) * trust + _EVEN_TRUST / m
 
 
 def _as_planned(

@@ -1,4 +1,4 @@
-"""Scoring rows as outliers, by how much sparser their surroundings are than their cluster's."""
+"""What a row's surroundings say: how much sparser they are than its cluster's, and how mixed."""
 
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -12,11 +12,13 @@ from gpuens.generation.data import Data
 from gpuens.generation.generate import FittedEnsemble
 from gpuens.generation.members import Members
 from gpuens.generation.recipe.gauge import Gauge
+from gpuens.generation.recipe.landscape import Landscape
 from gpuens.generation.recipe.summary import Summary, Survey
 from gpuens.generation.recipe.voting import VotingLandmarks
 from gpuens.inputs.chunked import Chunked
 from gpuens.inputs.weights import rows_of_copies
 from gpuens.solvers.near_copies import group_means
+from gpuens.solvers.neighbour_graphs import times
 from gpuens.solvers.neighbour_index import NeighbourIndex
 from gpuens.solvers.separation import MIN_CLUSTER_ROWS
 from gpuens.storage import stored_as
@@ -33,6 +35,8 @@ _N_LANDMARKS = 5_000
 _LEAST_DEVIATION = 0.3
 # The cap keeps heavy tails from excusing any distance.
 _MOST_DEVIATION = 0.6
+# A longer walk ranks doubtful rows no better, and leaks from every small cluster.
+_WALK_STEPS = 6
 # The upper quartile of a normal distribution.
 _QUARTILE = 0.6745
 
@@ -48,44 +52,46 @@ class OutlierScorer:
     deviation: float
     centres: np.ndarray
     """The mean of each cluster's landmarks."""
+    staying: np.ndarray
+    """For each landmark, the chance that a short walk among neighbours stays in its cluster."""
 
     @classmethod
     def fit(
         cls, fitted: FittedEnsemble, labels: np.ndarray, k: int, max_fit_samples: Any
-    ) -> tuple[Self, np.ndarray]:
-        """The scorer, and the scores of the rows of ``fitted.data``, which have these labels."""
-        data, survey, rng = fitted.data, fitted.survey, np.random.default_rng(0)
+    ) -> tuple[Self, dict[str, np.ndarray]]:
+        """The scorer; and the ``score`` and ``staying`` of the rows that have these labels."""
+        data, rng = fitted.data, np.random.default_rng(0)
         counts = data.counts if data.population is None else None
-        if survey is None:
-            most = _N_LANDMARKS if max_fit_samples in ("auto", None) else max_fit_samples
-            survey = _survey_of_a_sample(data, counts, min(most, _N_LANDMARKS), rng)
-        group, gauge = survey.group, survey.gauge(rng)
-        found = survey.found if fitted.survey and survey.rows is data.rows else None
-        if found is not None:
-            landmarks, logs = (
-                backend.to_host(found[0]),
-                gauge.log_radii(group.space, data.rows, *found),
-            )
+        survey = fitted.survey or _survey_of_a_sample(data, counts, max_fit_samples, rng)
+        group, (gauge, landscape) = survey.group, survey.gauge(rng)
+        if survey.found is not None and survey.rows is data.rows:
+            landmarks = backend.to_host(survey.found[0])
+            logs = gauge.log_radii(group.space, data.rows, *survey.found)
         else:
             landmarks, logs = _measure_rows(group, gauge, data)
         weights = np.ones(len(logs)) if counts is None else counts.astype(np.float64)
         usual, deviation = _usual_radii(logs, labels, weights, k)
-        deviation = np.clip(
-            deviation, _LEAST_DEVIATION / group.points.shape[1] ** 0.5, _MOST_DEVIATION
+        least = _LEAST_DEVIATION / group.points.shape[1] ** 0.5
+        label_of = np.full(len(group.points), k, np.int32)
+        label_of[landmarks] = labels % (k + 1)
+        scorer = cls(
+            None if fitted.survey else group,
+            gauge,
+            usual,
+            min(max(deviation, least), _MOST_DEVIATION),
+            _centres(group.points, label_of, k),
+            np.ones(1, np.float32) if landscape is None else _staying(landscape, label_of, k),
         )
-        own = None if fitted.survey else group
-        scorer = cls(own, gauge, usual, float(deviation), _centres(group, landmarks, labels, k))
-        return scorer, scorer.scores(logs, labels)
+        return scorer, {"score": scorer.scores(logs, labels), "staying": scorer.staying[landmarks]}
 
-    def label_and_measure(self, members: Members, X: Array) -> tuple[LabelTable, np.ndarray]:
-        """The members' labels for checked features, and the rows' log radii."""
+    def measure(self, members: Members, X: Array) -> tuple[LabelTable, np.ndarray, np.ndarray]:
+        """For checked features: the members' labels, the log radii, and the chances of staying."""
         group: Any = self.landmarks or members.groups[0]
         landmarks, squares = group.search(X)
         own = group.labels_of(landmarks)
         labels = [each.label(X) if each is not group else own for each in members.groups]
-        return members.kept(members.table(labels)), self.gauge.log_radii(
-            group.space, X, landmarks, squares
-        )
+        logs = self.gauge.log_radii(group.space, X, landmarks, squares)
+        return members.kept(members.table(labels)), logs, self.staying[backend.to_host(landmarks)]
 
     def scores(self, log_radii: np.ndarray, labels: np.ndarray) -> np.ndarray:
         deviations = (log_radii - self.usual[labels]) / np.float32(self.deviation)
@@ -102,9 +108,10 @@ def with_outliers(labels: Any, confidence: Any, scores: Any, marks_noise: bool) 
 
 
 def _survey_of_a_sample(
-    data: Data, counts: np.ndarray | None, most: int, rng: np.random.Generator
+    data: Data, counts: np.ndarray | None, max_fit_samples: Any, rng: np.random.Generator
 ) -> Survey:
     n = data.shape[0] if counts is None else int(counts.sum())
+    most = min(_N_LANDMARKS, n if max_fit_samples in ("auto", None) else max_fit_samples)
     rows = np.sort(rng.choice(n, min(n, most), replace=False))
     sample = data.take(rows if counts is None else rows_of_copies(counts, rows))
     summary = Summary.of_rows(data.space, sample, None, rng)
@@ -152,15 +159,29 @@ def _usual_radii(
     return np.where(is_cluster, np.maximum(own, overall), overall), float(deviation)
 
 
-def _centres(
-    group: VotingLandmarks, landmarks: np.ndarray, labels: np.ndarray, k: int
-) -> np.ndarray:
-    ops, label_of = backend.active(), np.full(len(group.points), k, np.int32)
-    label_of[landmarks] = labels % (k + 1)
+def _centres(points: np.ndarray, labels: np.ndarray, k: int) -> np.ndarray:
+    ops = backend.active()
     # One more point in each cluster, of next to no mass, serves those that have no landmark.
-    points = np.concatenate([group.points, np.zeros((k + 1, group.points.shape[1]), np.float32)])
-    masses = np.r_[np.ones(len(label_of)), np.full(k + 1, 1e-3)].astype(np.float32)
-    groups = ops.to_device(np.r_[label_of, np.arange(k + 1)])
-    return ops.to_host(
-        group_means(ops.to_device(points), ops.to_device(masses), groups, k + 1)[0][:k]
+    points = ops.to_device(np.pad(points, ((0, k + 1), (0, 0))))
+    masses = ops.to_device(
+        np.pad(np.ones(len(labels)), (0, k + 1), constant_values=1e-3), np.float32
     )
+    groups = ops.to_device(np.r_[labels, np.arange(k + 1)])
+    return ops.to_host(group_means(points, masses, groups, k + 1)[0][:k])
+
+
+def _staying(landscape: Landscape, labels: np.ndarray, k: int) -> np.ndarray:
+    """Members can agree on a border that is not sharp. A label of k means none."""
+    ops, of_nodes = backend.active(), np.empty(landscape.n_nodes, np.int32)
+    of_nodes[landscape.node_of] = labels
+    graph, own = landscape.graph("self-tuned"), ops.to_device(of_nodes)
+    here, there = own[graph.rows], own[graph.columns]
+    stays = (here == there) | (here == k) | (there == k)
+    walk = graph._replace(
+        weights=graph.weights * stays / landscape.strengths("self-tuned")[graph.rows]
+    )
+    chances = ops.xp.ones((landscape.n_nodes, 1), np.float32)
+    for _ in range(_WALK_STEPS):
+        chances = times(walk, chances)
+    # Rounding keeps a walk that cannot leave at exactly 1.
+    return ops.to_host(chances[:, 0]).round(4).clip(0, 1)[landscape.node_of]

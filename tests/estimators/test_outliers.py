@@ -62,6 +62,16 @@ def test_confidence_falls_as_a_row_moves_away(fast_backend):
     assert (np.diff(confidence) < 0).all()
 
 
+def test_confidence_falls_at_a_border_that_all_members_share(fast_backend):
+    X = np.random.default_rng(0).random((800, 2)) * [4, 1]
+    model = ConsensusClustering(2, base="kmeans", k_range=(2, 2), n_members=1, random_state=0).fit(
+        X
+    )
+    assert model.consensus_.confidence.min() == 1
+    assert model.confidence_[abs(X[:, 0] - 2) < 0.1].mean() < 0.6
+    assert np.median(model.confidence_[abs(X[:, 0] - 2) > 1]) == 1
+
+
 def test_a_direction_that_the_projection_drops_still_counts(fast_backend):
     X = blobs(300, 200)[0]
     X[:, -1] = 0

@@ -160,10 +160,10 @@ class Survey(NamedTuple):
     """What `VotingLandmarks.search` gives for those rows; no distances if all are landmarks."""
 
     @serial_blas()
-    def gauge(self, rng: np.random.Generator) -> Gauge:
+    def gauge(self, rng: np.random.Generator) -> tuple[Gauge, Landscape | None]:
+        """With the landscape that it was read from. A single landmark has none."""
         summary = self.summary
         if len(summary.counts) == 1:
-            return Gauge(np.zeros(1, np.float32), None)
-        return Gauge.of(
-            summary.space, summary.framed, self.landscape or summary.landscape(None, rng)
-        )
+            return Gauge(np.zeros(1, np.float32), None), None
+        landscape = self.landscape or summary.landscape(None, rng)
+        return Gauge.of(summary.space, summary.framed, landscape), landscape
