@@ -4,8 +4,20 @@ Drawing needs matplotlib, which the ``plot`` extra brings.
 """
 
 from gpuens.plot.across_k import cdf, delta_area, pac, tracking
+from gpuens.plot.flow import levels
 from gpuens.plot.points import scatter
-from gpuens.plot.similarity import agreement, heatmap
+from gpuens.plot.similarity import agreement, heatmap, heatmap_order
 from gpuens.plot.tree import dendrogram
 
-__all__ = ["agreement", "cdf", "delta_area", "dendrogram", "heatmap", "pac", "scatter", "tracking"]
+__all__ = [
+    "agreement",
+    "cdf",
+    "delta_area",
+    "dendrogram",
+    "heatmap",
+    "heatmap_order",
+    "levels",
+    "pac",
+    "scatter",
+    "tracking",
+]

@@ -6,6 +6,7 @@ import numpy as np
 
 from gpuens.inputs.arguments import check_count
 from gpuens.plot import canvas, layout
+from gpuens.plot.sources import Source
 from gpuens.stability.pairs import AMBIGUOUS
 from gpuens.stability.result import KChoice
 
@@ -64,14 +65,19 @@ def pac(choice: KChoice, *, ax: "Axes | None" = None) -> "Axes":
 
 
 def tracking(choice: KChoice, *, ax: "Axes | None" = None, max_samples: int = 1_000) -> "Axes":
-    """Each sample's cluster at each k. A cluster keeps its colour from one k to the next.
+    """Each sample's cluster at each k. Colours are those of the other plots at that k.
 
     Past ``max_samples``, a sample is shown, in which small clusters are widened to stay visible.
     Up to 60 samples of a DataFrame are named by its index.
     """
     ks, limit = _checked(choice).k_values, check_count("max_samples", max_samples)
-    rows = layout.shown_rows(choice.labels(ks[-1]), limit, stretch=True)
-    lines = layout.lineages(np.array([choice.labels(k)[rows] for k in ks]))
+    by_k, own = Source(choice, None).levels()
+    levels = list(by_k.values())
+    rows, hues = (
+        layout.shown_rows(levels[-1], limit, True),
+        layout.hues(levels, list(by_k).index(own)),
+    )
+    lines = np.array([hue[labels[rows]] for hue, labels in zip(hues, levels, strict=True)])
     order = np.lexsort(lines[::-1])
     rows, lines = rows[order], lines[:, order]
 
@@ -84,8 +90,7 @@ def tracking(choice: KChoice, *, ax: "Axes | None" = None, max_samples: int = 1_
     ax.set_yticks(np.searchsorted(ks, named), texts)
     ax.set(title="Clusters across k", xlabel="Samples", ylabel="k", xticks=[])
     if choice.sample_names is not None and len(rows) <= _MAX_NAMED_SAMPLES:
-        names = [str(name) for name in choice.sample_names[rows]]
-        ax.set_xticks(np.arange(len(rows)) + 0.5, names, rotation=90, size=6, **canvas.PLAIN)
+        canvas.name_columns(ax, np.arange(len(rows)) + 0.5, choice.sample_names[rows])
     ax.grid(False)
     return ax
 

@@ -1,6 +1,5 @@
 """What the plots show, as plain arrays: which samples, in what order, and where."""
 
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -10,8 +9,6 @@ from scipy.spatial.distance import squareform
 
 from gpuens import backend
 from gpuens.backend import Array
-from gpuens.ensemble import Ensemble, matrices
-from gpuens.ensemble.table import LabelTable
 from gpuens.stability.reference import PrincipalAxes
 
 _LEAST_SHARE = 0.035
@@ -46,37 +43,35 @@ def similar_together(similarity: np.ndarray) -> np.ndarray:
     return leaves_list(linkage(np.maximum(distances, 0), "average"))
 
 
-def ordered_coassociation(
-    ensemble: Ensemble, labels: np.ndarray, limit: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """Rows, a cluster at a time with similar ones adjacent and -1 last; and their matrix."""
-    ops = backend.active()
-    rows = shown_rows(labels, limit, stretch=True)
-    by_member = ops.to_device(np.ascontiguousarray(ensemble.labels[rows].T), np.int32)
-    trust = ensemble.table.member_weights
-    weights = None if trust is None else ops.to_device(trust)
-    table = LabelTable(by_member, ensemble.clusters_per_member)
-    matrix = ops.to_host(matrices.coassociation(table, weights))
-    place, groups = np.argsort(similar_together(matrix)), labels[rows] + 1
-    middles = np.bincount(groups, place) / np.maximum(np.bincount(groups), 1)
-    middles[0] = np.inf
-    order = np.lexsort((place, groups, middles[groups]))
-    return rows[order], matrix[np.ix_(order, order)]
+def overlaps(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """How many samples each two clusters share. The last row and column are those of -1."""
+    height, width = int(first.max()) + 2, int(second.max()) + 2
+    counts = np.bincount((first.astype(np.int64) + 1) * width + second + 1, None, height * width)
+    return np.roll(counts.reshape(height, width), -1, axis=(0, 1))
 
 
-def lineages(partitions: np.ndarray) -> np.ndarray:
-    """Rename each row's clusters after those of the row before that they overlap most."""
-    renamed = partitions.copy()
-    for before, row in pairwise(renamed):
-        shared = np.zeros((row.max() + 2, before.max() + 2), np.int64)
-        np.add.at(shared, (row + 1, before + 1), 1)
-        heirs, inherited = linear_sum_assignment(shared[1:, 1:], maximize=True)
-        names = np.full(row.max() + 2, -1)
-        names[heirs + 1] = inherited
-        new = 1 + np.flatnonzero(names[1:] < 0)
-        names[new] = np.setdiff1d(np.arange(len(names)), inherited)[: len(new)]
-        row[:] = names[row + 1]
-    return renamed
+def hues(levels: list[np.ndarray], own: int) -> list[np.ndarray]:
+    """For each level, its clusters' places in the palette, and last the -1 of no cluster.
+
+    At level ``own`` these are the labels. Outwards from there, a cluster takes the colour of the
+    one that it overlaps most, or else the first colour that is free.
+    """
+    found = {own: np.r_[: levels[own].max() + 1, -1]}
+    for level in *range(own + 1, len(levels)), *range(own - 1, -1, -1):
+        source = level - 1 if level > own else level + 1
+        shared = overlaps(levels[level], levels[source])[:-1, :-1]
+        heirs, givers = linear_sum_assignment(shared, maximize=True)
+        found[level] = places = np.full(len(shared) + 1, -1)
+        places[heirs] = found[source][givers]
+        new = np.flatnonzero(places[:-1] < 0)
+        places[new] = np.setdiff1d(np.arange(len(places)), places)[: len(new)]
+    return [found[level] for level in range(len(levels))]
+
+
+def runs(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Where each run of one label starts and stops."""
+    edges = np.flatnonzero(np.diff(labels, prepend=-2, append=-2))
+    return edges[:-1], edges[1:]
 
 
 def principal_plane(X: Array) -> tuple[np.ndarray, np.ndarray]:
@@ -105,7 +100,7 @@ class TruncatedTree(NamedTuple):
 def truncate(tree: np.ndarray, labels: np.ndarray, max_leaves: int) -> TruncatedTree:
     """The last merges of a tree in SciPy's format, without recursion.
 
-    Unlabelled samples that join last, one by one, are left out: they would take every leaf.
+    Unlabelled samples are left out. Those that join last, one by one, would take every leaf.
     """
     n = len(labels)
     children = tree[:, :2].astype(np.int64)
@@ -124,9 +119,12 @@ def truncate(tree: np.ndarray, labels: np.ndarray, max_leaves: int) -> Truncated
             leaves.append(node)
         else:
             stack.extend(children[node - n, ::-1].tolist())
+    is_held = np.zeros(2 * n - 1, bool)
+    is_held[top[:n][labels >= 0]] = True
+    leaves = [leaf for leaf in leaves if is_held[leaf]]
     positions = np.full(2 * n - 1, -1)
     positions[leaves] = np.arange(len(leaves))
-    leaf_of = positions[top[:n]]
+    leaf_of = np.where(labels < 0, -1, positions[top[:n]])
     width = int(labels.max()) + 2
     cells, counts = np.unique((leaf_of * width + labels + 1)[leaf_of >= 0], return_counts=True)
     leaf_labels = np.empty(len(leaves), np.int64)
@@ -136,8 +134,13 @@ def truncate(tree: np.ndarray, labels: np.ndarray, max_leaves: int) -> Truncated
     nodes = {node: (float(x), 0.0, leaf_labels[x]) for x, node in enumerate(leaves)}
     branches, branch_labels = [], []
     for merge in range(n_hidden, n_merges):
-        left, right = (nodes[child] for child in children[merge])
-        middle, height = (left[0] + right[0]) / 2, tree[merge, 2]
+        sides = [nodes[child] for child in children[merge] if child in nodes]
+        if len(sides) < 2:
+            if sides:
+                nodes[n + merge] = sides[0]
+            continue
+        left, right = sides
+        middle, height = (left[0] + right[0]) / 2, max(tree[merge, 2], left[1], right[1])
         for x, y, label in left, right:
             branches.append([(x, y), (x, height), (middle, height)])
             branch_labels.append(label)

@@ -14,7 +14,9 @@ from gpuens.solvers.space import Metric, Space
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_MAX_NUMBERED_CLUSTERS = 50
+_MAX_NUMBERED_CLUSTERS = 300
+# Past this many clusters, their numbers are small.
+_CROWD = 30
 _FAINTEST = 0.12
 # Clusters below this share are drawn last, on top of the rest.
 _RARE = 0.01
@@ -40,7 +42,7 @@ def scatter(
     X : array-like of shape (n_samples, n_features)
         The data, or any embedding of it, such as UMAP's. More than two columns are reduced by PCA.
     k : int, optional
-        Another number of clusters, for a result of `combine` or `choose_k`.
+        Another number of clusters, for a ConsensusClustering or those results.
     ax : matplotlib Axes, optional
     metric : str, optional
         Whose distances the PCA keeps. By default the clusterer's own, if X has its columns.
@@ -67,7 +69,7 @@ def scatter(
     size = float(np.clip(12_000 / len(rows), 3, 36))
     style: dict[str, Any] = {"s": size, "rasterized": len(rows) > 5_000}
     held = labels >= 0
-    colours = _faded(canvas.colours_of(labels[held]), strengths[held, None])
+    colours = _faded(source.colours_of(labels[held]), strengths[held, None])
     ax.scatter(points[held, 0], points[held, 1], c=colours, linewidths=0, zorder=2, **style)
     if not held.all():
         style |= {"color": canvas.GREY, "marker": "x", "linewidths": 0.6}
@@ -121,6 +123,7 @@ def _number_clusters(ax: "Axes", points: np.ndarray, labels: np.ndarray) -> None
         return
     spans = np.ptp(points, axis=0)
     scaled = points / np.where(spans > 0, spans, 1)
+    style: dict[str, Any] = {"size": 7} if len(clusters) > _CROWD else {"weight": "bold"}
     free = np.ones(len(points), bool)
     halo = [withStroke(linewidth=2.5, foreground="white")]
     # The smallest have the fewest places to choose from.
@@ -132,5 +135,5 @@ def _number_clusters(ax: "Axes", points: np.ndarray, labels: np.ndarray) -> None
             free &= np.abs(scaled - scaled[place]).max(axis=1) >= _NUMBER_ROOM
             ax.annotate(
                 str(cluster), points[place], (3, 3), textcoords="offset points",
-                color="black", weight="bold", path_effects=halo,
+                color="black", path_effects=halo, **style,
             )  # fmt: skip

@@ -12,7 +12,8 @@ from gpuens.stability.result import average_linkage
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_MAX_NAMED_LEAVES = 100
+_FEW_LEAVES, _MAX_NAMED_LEAVES = 30, 100
+_BAR_SHARE = 0.06
 
 
 def dendrogram(
@@ -31,7 +32,7 @@ def dendrogram(
         For the estimator it is the tree of ``levels_`` and ``cut``. Where a result has none,
         average linkage on the co-association is shown.
     k : int, optional
-        Another number of clusters, for the last two.
+        Another number of clusters, for all but MCEMS.
     ax : matplotlib Axes, optional
     names : sequence, optional
         One a sample, for the leaves that are single samples. The others show their size.
@@ -56,19 +57,35 @@ def dendrogram(
     _, firsts, sizes = np.unique(top.leaf_of[shown], return_index=True, return_counts=True)
     places = np.arange(len(sizes))
 
-    ax = canvas.axes_for(ax)
+    ax = canvas.axes_for(ax, (float(np.clip(0.12 * len(sizes), 6.4, 20)), 4.8))
     ax.add_collection(
-        LineCollection(list(top.branches), colors=canvas.colours_of(top.branch_labels))
+        LineCollection(list(top.branches), colors=source.colours_of(top.branch_labels))
     )
-    # Subtrees that merge at height 0 have no branch to carry their colour.
-    ax.scatter(places, 0 * places, s=16, c=canvas.colours_of(top.leaf_labels), marker="s", zorder=3)
-    ax.autoscale_view()
-    ax.set(title=title, xlabel="Sample, or (size of subtree)", ylabel="Height", xticks=[])
+    height = float(top.branches[..., 1].max(initial=0)) or 1
+    if hasattr(source.result, "cut"):
+        height = max(height, 1)  # On the whole scale of 1 − similarity, slight splits look slight.
+    starts, stops = layout.runs(top.leaf_labels)
+    clusters, floor = top.leaf_labels[starts], -_BAR_SHARE * height
+    colours, spans = source.colours_of(clusters), np.c_[starts - 0.5, stops - starts]
+    ax.broken_barh(spans.tolist(), (floor, -floor), facecolors=colours)
+    ax.set(xlim=(-1, len(sizes)), ylim=(floor, 1.04 * height), title=title, ylabel="Height")
+    ax.spines[["top", "right", "bottom"]].set_visible(False)
+    ax.spines["left"].set_bounds(0, 1.04 * height)
+
+    if len(starts) == len(sizes) > _FEW_LEAVES:
+        canvas.number_columns(ax, places, clusters, len(sizes))
+        ax.set_xlabel("Cluster")
+        return ax
+    points = spans[:, 1] * canvas.room(ax)[0] / len(sizes)
+    numbers = [[str(cluster)] for cluster in clusters]
+    canvas.number_bars(ax, (starts + stops - 1) / 2, floor / 2, points, colours, numbers)
     if len(sizes) <= _MAX_NAMED_LEAVES:
         texts = [
-            f"({size:,})" if size > 1 else str(sample) if names is None else names[sample]
+            f"({size:,})" if size > 1 else sample if names is None else names[sample]
             for sample, size in zip(shown[firsts], sizes, strict=True)
         ]
-        font = min(9, 270 / len(sizes))
-        ax.set_xticks(places, texts, rotation=90, fontsize=font, **canvas.PLAIN)
+        canvas.name_columns(ax, places, texts)
+        ax.set_xlabel("Sample, or (size of subtree)")
+    else:
+        ax.set(xticks=[], xlabel=f"{len(sizes):,} subtrees")
     return ax

@@ -60,7 +60,7 @@ def test_heatmap_is_the_coassociation_by_cluster_with_unlabelled_last(backend, a
     table[3] = -1
     result = gpuens.combine(table, 3, method="eac")
     assert plot.heatmap(result, ax=ax) is ax
-    rows = layout.ordered_coassociation(result.ensemble, result.labels, 100)[0]
+    rows = plot.heatmap_order(result)
     matrix, top, left = (np.asarray(image.get_array()) for image in ax.images)
     assert sorted(rows) == list(range(25))
     assert_allclose(matrix, oracles.coassociation(table)[np.ix_(rows, rows)], atol=1e-6)
@@ -120,10 +120,15 @@ def test_tracking_has_a_row_of_clusters_for_each_k(choice, ax):
     assert runs(image[1]) == 3
 
 
-def test_the_larger_part_of_a_split_inherits_the_name():
-    partitions = np.array([[0, 0, 0, 1, 1, -1], [0, 2, 2, 1, 1, -1], [3, 1, 1, 0, 0, 2]])
-    expected = [[0, 0, 0, 1, 1, -1], [2, 0, 0, 1, 1, -1], [2, 0, 0, 1, 1, 3]]
-    assert layout.lineages(partitions).tolist() == expected
+def test_the_larger_part_of_a_split_keeps_the_colour():
+    levels = np.array([[0, 0, 0, 1, 1, -1], [0, 2, 2, 1, 1, -1], [3, 1, 1, 0, 0, 2]])
+
+    def colours(own):
+        hues = layout.hues(list(levels), own)
+        return [hue[labels].tolist() for hue, labels in zip(hues, levels, strict=True)]
+
+    assert colours(0) == [[0, 0, 0, 1, 1, -1], [2, 0, 0, 1, 1, -1], [2, 0, 0, 1, 1, 3]]
+    assert colours(2) == [[1, 1, 1, 0, 0, -1], [3, 1, 1, 0, 0, -1], [3, 1, 1, 0, 0, 2]]
 
 
 def test_scatter_fades_with_doubt_and_marks_the_unlabelled(ax):
