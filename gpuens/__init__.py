@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from gpuens import plot
     from gpuens.consensus import Consensus
     from gpuens.consensus.combine import combine
+    from gpuens.description.describe import Description, describe
     from gpuens.ensemble import Ensemble
     from gpuens.estimators import MCEMS, Chameleon, ConsensusClustering
     from gpuens.generation.generate import generate
@@ -24,11 +25,13 @@ __all__ = [
     "Chameleon",
     "Consensus",
     "ConsensusClustering",
+    "Description",
     "Ensemble",
     "KChoice",
     "KMeansResult",
     "choose_k",
     "combine",
+    "describe",
     "generate",
     "get_backend",
     "kmeans",
@@ -42,6 +45,7 @@ __all__ = [
 # Loaded on first use, because scikit-learn alone takes a second to import.
 _NAMES_BY_MODULE = {
     "consensus": ("Consensus", "combine"),
+    "description": ("Description", "describe"),
     "ensemble": ("Ensemble",),
     "estimators": ("MCEMS", "Chameleon", "ConsensusClustering"),
     "generation": ("generate",),
