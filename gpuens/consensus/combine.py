@@ -30,10 +30,12 @@ def combine(
     ensemble : Ensemble, or a table of shape (n_samples, n_members)
         A Dask array, or an array beyond the machine's capacity, is solved on a sample.
     n_clusters : int, optional
-        None picks the number from the ensemble's spectrum, whatever the method.
+        None takes the number that the default recipe's members carry, or else reads it from the
+        ensemble's spectrum, whatever the method.
     method : str
         Spectral: ``"lwgp"``, ``"hbgf"``, ``"ncut"``, ``"gpmgla"``. Voting: ``"lmcla"``,
-        ``"ecpcs_mc"``. Linkage: ``"eac"``, ``"weac"``, ``"lwea"``, ``"cts"``, ``"ecpcs_hc"``.
+        ``"ecpcs_mc"``, ``"majority"``. On the labels as categories: ``"kmodes"``, ``"lca"``.
+        Linkage: ``"eac"``, ``"weac"``, ``"lwea"``, ``"cts"``, ``"ecpcs_hc"``.
         Balanced: ``"mcla"``, ``"cspa"``, ``"hgpa"``. On a neighbour graph: ``"chameleon"``.
         ``"auto"`` is our best choice, which a release may change. Today it is a vote by the
         members' weights if they carry any, and otherwise a form of ``"lwgp"``.

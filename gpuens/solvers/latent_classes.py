@@ -94,10 +94,13 @@ def classify(mixtures: Mixtures, design: Design) -> tuple[np.ndarray, np.ndarray
 def _posteriors(mixtures: Mixtures, rows: Array) -> tuple[Array, Array]:
     """(mixtures, classes, rows), and the log of the densities' sum over the classes."""
     ops, (m, k, width) = backend.active(), mixtures.slopes.shape
-    xp = ops.xp
-    shares = (ops.to_device(mixtures.slopes.reshape(-1, width), np.float32) @ rows.T).reshape(
-        m, k, -1
-    )
+    logs = ops.to_device(mixtures.slopes.reshape(-1, width), np.float32) @ rows.T
+    return shares_of_classes(logs.reshape(m, k, -1))
+
+
+def shares_of_classes(shares: Array) -> tuple[Array, Array]:
+    """Log-densities of the classes on axis 1, made shares in place; and the log of their sum."""
+    xp = backend.active().xp
     highest = shares.max(axis=1, keepdims=True)
     shares -= highest
     xp.exp(xp.maximum(shares, _LEAST_LOG_ODDS, out=shares), out=shares)
@@ -121,9 +124,14 @@ def _most_likely(design: Design, sums: np.ndarray, squares: np.ndarray, ks: np.n
     )
     slopes[np.arange(sums.shape[1]) >= ks[:, None], 0] = -1e30
     if len(starts := design.level_starts):
-        counts = sums[..., 1 + d :] + _PRIOR_ROWS
-        totals = np.add.reduceat(counts, starts, axis=2)
-        n_levels = np.diff(starts, append=counts.shape[2])
-        slopes[..., 1 + d :] = np.log(counts / np.repeat(totals, n_levels, axis=2))
+        slopes[..., 1 + d :] = log_chances(sums[..., 1 + d :], starts)
     constants = np.linalg.slogdet(precision)[1] - (precision * squares).sum(axis=(1, 2)) / total
     return Mixtures(slopes, constants / 2)
+
+
+def log_chances(counts: np.ndarray, level_starts: np.ndarray) -> np.ndarray:
+    """Of each level within its category, from a class's counts along the last axis."""
+    counts = counts + _PRIOR_ROWS
+    totals = np.add.reduceat(counts, level_starts, axis=-1)
+    n_levels = np.diff(level_starts, append=counts.shape[-1])
+    return np.log(counts / np.repeat(totals, n_levels, axis=-1))

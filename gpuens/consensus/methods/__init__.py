@@ -1,5 +1,16 @@
 """The consensus functions. Importing a module registers its methods."""
 
-from gpuens.consensus.methods import auto, balanced, bipartite, chameleon, hierarchical, voting
+from gpuens.consensus.methods import (
+    auto,
+    balanced,
+    bipartite,
+    chameleon,
+    hierarchical,
+    matching,
+    mixture,
+    voting,
+)
 
-__all__ = ["auto", "balanced", "bipartite", "chameleon", "hierarchical", "voting"]
+__all__ = [
+    "auto", "balanced", "bipartite", "chameleon", "hierarchical", "matching", "mixture", "voting",
+]  # fmt: skip
