@@ -57,10 +57,10 @@ def generate(
         sample, and label the other rows in chunks whenever the ensemble is read.
     n_members : int
     base : str, clusterer, or a list of these
-        ``"leiden"``, ``"density"``, ``"gmm"``, ``"kmeans"``, ``"spectral"``, ``"agglomerative"``,
-        or ``"auto"``: our best recipe, which weighs members of several families and which a release
-        may change. A scikit-learn or cuML clusterer is cloned for each member, with a new seed and,
-        if it takes one, a new k. The bases in a list take turns.
+        ``"leiden"``, ``"density"``, ``"gmm"``, ``"kmeans"``, ``"pam"``, ``"spectral"``,
+        ``"agglomerative"``, or ``"auto"``: our best recipe, which weighs members of several
+        families and which a release may change. A scikit-learn or cuML clusterer is cloned for each
+        member, with a new seed and, if it takes one, a new k. The bases in a list take turns.
     metric : str
         ``"euclidean"``, ``"cosine"``, ``"correlation"``, ``"spearman"``; ``"gower"`` for a table
         with categories or missing values; or ``"precomputed"`` if X is a square matrix of distances

@@ -31,7 +31,7 @@ def choose_k(
     X: Any,
     k_values: Iterable[int],
     *,
-    base: Literal["kmeans", "spectral", "agglomerative", "leiden", "density", "gmm", "auto"]
+    base: Literal["kmeans", "pam", "spectral", "agglomerative", "leiden", "density", "gmm", "auto"]
     | BaseEstimator
     | Sequence[Any] = "kmeans",
     metric: Metric = "euclidean",
