@@ -51,6 +51,27 @@ def leiden(options: Any) -> None:
     print_table(["set", "size", "K", "gpuens", "graph + Leiden", "ratio"], rows())
 
 
+def without_k(options: Any) -> None:
+    """The time when K is not given over the time when it is, on every set"""
+    index = read_tsv(options.data, "sets", "index.tsv")
+
+    def ratio(name: str) -> float:
+        X, y = load_set(options.data, name)
+        given, found = (
+            seconds(partial(ConsensusClustering(k, random_state=0).fit, X), 1, len(X) < 10_000)
+            for k in (n_classes(y), None)
+        )
+        return found / given
+
+    ratios = {
+        name: ratio(name) for name, row in index.items() if not options.quick or int(row["n"]) < 100
+    }
+    worst, mean = max(ratios, key=ratios.__getitem__), np.exp(np.log([*ratios.values()]).mean())
+    over = sum(each > 1.5 for each in ratios.values())
+    row = [len(ratios), f"{mean:.2f}×", over, f"{ratios[worst]:.2f}× ({worst})"]
+    print_table(["sets", "geometric mean", "sets over 1.5×", "worst"], [row])
+
+
 def many_clusters(options: Any) -> None:
     """Blobs that touch, in 20 columns"""
 
@@ -117,4 +138,4 @@ def rare(options: Any) -> None:
 
 
 if __name__ == "__main__":
-    run_sections(__doc__, [leiden, many_clusters, million, rare])
+    run_sections(__doc__, [leiden, without_k, many_clusters, million, rare])

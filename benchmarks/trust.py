@@ -11,17 +11,19 @@ from benchmarks.common import ari, load_set, n_classes, print_table, read_tsv, r
 from benchmarks.generated import KINDS, easy_problem
 from gpuens.backend.blas import serial_blas
 from gpuens.generation import auto
-from gpuens.generation.data import Data
-from gpuens.generation.plan import draw_plan
-from gpuens.generation.recipe import evidence
+from gpuens.generation.recipe import evidence, tuning
+from gpuens.generation.recipe.landscape import Landscape
 from gpuens.generation.recipe.profiles import Profiles
+from gpuens.generation.recipe.scales import measure_scales, scouts_of
 from gpuens.generation.recipe.summary import Summary
+from gpuens.solvers.space import Space
 
 # The kinds with few sets are filled out with parts of them.
 _PARTS_PER_SET = {"real": 2, "cells": 6, "expression": 6, "embeddings": 6}
 _N_GENERATED = 20
 _N_FOLDS = 5
 _RIDGE = 4e-4
+_N_SCALES_SCORED, _ROWS_SCORED = 25, 3_000
 
 
 class Case(NamedTuple):
@@ -31,7 +33,7 @@ class Case(NamedTuple):
     has_few_dimensions: bool
     terms: dict[str, np.ndarray]
     scores: np.ndarray
-    """Each proposal's ARI."""
+    """The ARI of each proposal, or of each number of clusters."""
 
 
 def _part(X: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -65,19 +67,42 @@ def _problems(options: Any) -> Iterator[tuple[str, str, np.ndarray, np.ndarray]]
             )
 
 
-def _case(kind: str, source: str, X: np.ndarray, y: np.ndarray) -> Case:
-    k, rng, data = n_classes(y), np.random.default_rng(0), Data.of(X, 1, may_sample=False)
-    plan = draw_plan(
-        X.shape, rng, 1, n_clusters=k, k_range=None, sample_fraction=1.0, feature_fraction=1.0,
-        max_fit_samples=None, n_jobs=None,
-    )  # fmt: skip
-    summary = Summary.of(data, plan, rng)
-    with serial_blas():
-        landscape = summary.landscape(k, rng)
-        proposals, labels = auto.propose(landscape, k)
-        terms = evidence.measure(landscape, Profiles(landscape, labels), proposals)
-    scores = [ari(y, own[landscape.node_of[summary.landmark_of]]) for own in labels]
+def _landscape(X: np.ndarray, k: int | None) -> tuple[Landscape, np.ndarray]:
+    """With each row's node."""
+    rng, (space, features) = np.random.default_rng(0), Space.fit(X)
+    summary = Summary.of_rows(space, features, k, rng)
+    landscape = summary.landscape(k, rng)
+    return landscape, landscape.node_of[summary.landmark_of]
+
+
+@serial_blas()
+def _proposals(kind: str, source: str, X: np.ndarray, y: np.ndarray) -> Case:
+    landscape, node_of = _landscape(X, k := n_classes(y))
+    proposals, labels = auto.propose(landscape, k)
+    terms = evidence.measure(landscape, Profiles(landscape, labels), proposals)
+    scores = [ari(y, own[node_of]) for own in labels]
     return Case(kind, source, landscape.has_few_dimensions, terms, np.array(scores))
+
+
+@serial_blas()
+def _scales(kind: str, source: str, X: np.ndarray, y: np.ndarray) -> Case:
+    """A number of clusters scores as its two best scouts do, since the recipe does no worse."""
+    landscape, node_of = _landscape(X, None)
+    few, terms = landscape.has_few_dimensions, measure_scales(landscape)
+    names = (
+        tuning.SCALE_WEIGHTS_IN_FEW_DIMENSIONS if few else tuning.SCALE_WEIGHTS_IN_MANY_DIMENSIONS
+    )
+    ks = 2 + np.arange(len(terms["cut"]))
+    tried = np.unique(np.r_[np.geomspace(2, ks[-1], _N_SCALES_SCORED).round(), n_classes(y)])
+    scores = [
+        [
+            ari(y[:_ROWS_SCORED], scout.labels(min(int(k), scout.count))[node_of[:_ROWS_SCORED]])
+            for k in tried
+        ]
+        for scout in scouts_of(landscape)
+    ]
+    best = np.interp(ks, tried, np.sort(scores, axis=0)[-2:].mean(axis=0))
+    return Case(kind, source, few, {name: terms[name] for name in names}, best)
 
 
 def _terms(case: Case) -> np.ndarray:
@@ -132,8 +157,13 @@ def report(cases: list[Case]) -> None:
 
 def weights(options: Any) -> None:
     """The weights in few and in many dimensions, and the mean ARI of the most trusted proposal"""
-    report([_case(*problem) for problem in _problems(options)])
+    report([_proposals(*problem) for problem in _problems(options)])
+
+
+def scales(options: Any) -> None:
+    """The same for the number of clusters, as the mean ARI of the two best scouts at that number"""
+    report([_scales(*problem) for problem in _problems(options)])
 
 
 if __name__ == "__main__":
-    run_sections(__doc__, [weights])
+    run_sections(__doc__, [weights, scales])

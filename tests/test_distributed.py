@@ -84,7 +84,7 @@ def test_dask_gives_the_local_partition(cluster, chunked):
     assert adjusted_rand_score(CLASSES, labels) >= 0.999
     np.testing.assert_array_equal(predicted, labels)
     own, scores = memberships[np.arange(len(X)), labels], fitted.outlier_scores_.compute()
-    np.testing.assert_allclose(own * np.minimum((1 - scores) / 0.98, 1), confidence, rtol=1e-5)
+    np.testing.assert_allclose(own * np.minimum((1 - scores) / 0.95, 1), confidence, rtol=1e-5)
     means = [own[labels == cluster].mean() for cluster in range(4)]
     np.testing.assert_allclose(fitted.stability_, means, rtol=1e-5)
 

@@ -26,17 +26,20 @@ from gpuens.storage import stored_as
 # A row that scores more than this is an outlier.
 _NOISE_SCORE = 0.5
 # That score is reached this many deviations above the usual log radius. Stored models score by it.
-_NOISE_DEVIATIONS = 4
+_NOISE_DEVIATIONS = 3
 # Up to this score a row is ordinary, and loses no confidence.
-_ORDINARY_SCORE = 0.02
+_ORDINARY_SCORE = 0.05
 # Members with no landmarks of their own get so many for this purpose.
 _N_LANDMARKS = 5_000
 # On a lattice all radii are equal, so the deviation is at least this over the root of the columns.
 _LEAST_DEVIATION = 0.3
 # The cap keeps heavy tails from excusing any distance.
 _MOST_DEVIATION = 0.6
-# A longer walk ranks doubtful rows no better, and leaks from every small cluster.
-_WALK_STEPS = 6
+# A shorter walk ranks doubtful rows less well, and a longer one leaks from every small cluster.
+_WALK_STEPS = 8
+# A sparse cluster gets none of its own radius at the first mean chance of staying, and all at the
+# second.
+_CLOSURES = (0.5, 0.9)
 # The upper quartile of a normal distribution.
 _QUARTILE = 0.6745
 
@@ -70,17 +73,18 @@ class OutlierScorer:
         else:
             landmarks, logs = _measure_rows(group, gauge, data)
         weights = np.ones(len(logs)) if counts is None else counts.astype(np.float64)
-        usual, deviation = _usual_radii(logs, labels, weights, k)
         least = _LEAST_DEVIATION / group.points.shape[1] ** 0.5
         label_of = np.full(len(group.points), k, np.int32)
         label_of[landmarks] = labels % (k + 1)
+        staying = np.ones(1, np.float32) if landscape is None else _staying(landscape, label_of, k)
+        usual, deviation = _usual_radii(logs, labels, weights, staying[landmarks], k)
         scorer = cls(
             None if fitted.survey else group,
             gauge,
             usual,
             min(max(deviation, least), _MOST_DEVIATION),
             _centres(group.points, label_of, k),
-            np.ones(1, np.float32) if landscape is None else _staying(landscape, label_of, k),
+            staying,
         )
         return scorer, {"score": scorer.scores(logs, labels), "staying": scorer.staying[landmarks]}
 
@@ -147,16 +151,19 @@ def _quantiles(
 
 
 def _usual_radii(
-    logs: np.ndarray, labels: np.ndarray, weights: np.ndarray, k: int
+    logs: np.ndarray, labels: np.ndarray, weights: np.ndarray, staying: np.ndarray, k: int
 ) -> tuple[np.ndarray, float]:
     """A sparse cluster is measured by its own radius, and a dense or tiny one by that of all."""
     groups, everyone = labels % (k + 1), np.zeros(len(labels), np.int64)
     own = _quantiles(logs, groups, weights, k + 1, 0.5)
     overall = _quantiles(logs, everyone, weights, 1, 0.5)[0]
     deviation = _quantiles(logs - own[groups], everyone, weights, 1, 0.75)[0] / _QUARTILE
-    is_cluster = np.bincount(groups, weights, k + 1) >= MIN_CLUSTER_ROWS
-    is_cluster[k] = False
-    return np.where(is_cluster, np.maximum(own, overall), overall), float(deviation)
+    sizes = np.bincount(groups, weights, k + 1)
+    # Noise that was gathered into a cluster is sparse too, but walks soon leave it.
+    closure = np.bincount(groups, weights * staying, k + 1) / np.maximum(sizes, 1)
+    credit = np.interp(closure, _CLOSURES, (0, 1)) * (sizes >= MIN_CLUSTER_ROWS)
+    credit[k] = 0
+    return overall + credit * np.maximum(own - overall, 0), float(deviation)
 
 
 def _centres(points: np.ndarray, labels: np.ndarray, k: int) -> np.ndarray:

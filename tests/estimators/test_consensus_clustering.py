@@ -58,7 +58,7 @@ def test_a_whole_fit_which_then_opens_without_a_gpu(backend, parameters):
         assert_array_equal(twin.predict(X + 0.01), fitted.labels_)
         own, kept = (
             twin.memberships_[np.arange(120), twin.labels_],
-            (1 - twin.outlier_scores_) / 0.98,
+            (1 - twin.outlier_scores_) / 0.95,
         )
         assert_allclose(own * np.minimum(kept, 1), twin.confidence_, atol=1e-5)
 

@@ -148,7 +148,7 @@ WEIGHT_LEFT_AMONG_SHEETS, WEIGHT_OF_VARIANCE = 0.1, 100.0
 # Trust falls by e for this much of the score. Above 1, close rivals share it, which steadies it.
 TEMPERATURE = 3.0
 # This share of the trust goes to all members alike, so that confidence reflects every dissent.
-EVEN_TRUST, EVEN_TRUST_IF_CERTAIN = 0.2, 0.02
+EVEN_TRUST, EVEN_TRUST_IF_CERTAIN = 0.25, 0.02
 
 # Scales, and the number of clusters
 
