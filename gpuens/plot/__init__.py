@@ -5,6 +5,7 @@ Drawing needs matplotlib, which the ``plot`` extra brings.
 
 from gpuens.plot.across_k import cdf, delta_area, pac, tracking
 from gpuens.plot.flow import levels
+from gpuens.plot.markers import features
 from gpuens.plot.points import scatter
 from gpuens.plot.similarity import agreement, heatmap, heatmap_order
 from gpuens.plot.tree import dendrogram
@@ -14,7 +15,7 @@ __all__ = [
     "cdf",
     "delta_area",
     "dendrogram",
-    "heatmap",
+    "features", "heatmap",
     "heatmap_order",
     "levels",
     "pac",

@@ -54,7 +54,7 @@ def heatmap(
     source = Source(result, k)
     n, names = len(source.labels), source.sample_names if names is None else names
     names = None if names is None else canvas.check_names(names, n, "sample")
-    known = tracks.read(annotations, n, source.sample_names)
+    known = tracks.read(annotations, source)
     shown = arrange(source, tree, max_samples)
     rows, side = shown.rows, len(shown.rows)
     labels, is_named = source.labels[rows], names is not None and side <= _MAX_NAMED_SAMPLES

@@ -3,11 +3,14 @@
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
+from gpuens.description.clustering import Clustering
+from gpuens.description.samples import check_annotations
 from gpuens.plot import canvas
+from gpuens.plot.sources import Source
 
 if TYPE_CHECKING:
-    import pandas as pd
     from matplotlib.axes import Axes
 
 Key = list[tuple[str, Any]]
@@ -23,19 +26,16 @@ _RAMPS = ("Greens", "Purples", "Oranges", "RdPu")
 _OTHER, _MISSING = (0.75, 0.75, 0.75), (1.0, 1.0, 1.0)
 
 
-def read(annotations: Any, n: int, sample_names: np.ndarray | None) -> "list[pd.Series]":
-    import pandas as pd
-
+def read(annotations: Any, source: Source) -> list[pd.Series]:
+    """The columns, with their rows matched to the samples as `describe` matches them."""
     if annotations is None:
         return []
-    table = pd.DataFrame(annotations)
-    if len(table) != n:
-        raise ValueError(f"annotations has {len(table):,} rows, but {n:,} samples were clustered.")
-    return [column for _, column in table.items()]
+    samples = Clustering(source.labels, sample_names=source.sample_names)
+    return [column for _, column in check_annotations(annotations, samples).items()]
 
 
 def draw(
-    ax: "Axes", columns: "list[pd.Series]", rows: np.ndarray, bases: np.ndarray, height: float
+    ax: "Axes", columns: list[pd.Series], rows: np.ndarray, bases: np.ndarray, height: float
 ) -> None:
     """A strip for each column over those rows, with the first column on top."""
     keys, n_ramps, n_used = [], 0, 0
@@ -59,17 +59,21 @@ def draw(
     _add_legend(ax, names, keys)
 
 
-def _is_measure(column: "pd.Series") -> bool:
-    if column.dtype.kind not in "iuf":
+def _is_measure(column: pd.Series) -> bool:
+    if column.dtype.kind not in "iufM":
         return False
     values = column.dropna().unique()
+    if column.dtype.kind == "M":
+        return len(values) > 0
     return len(values) > _MAX_CATEGORIES or bool((values != np.round(values)).any())
 
 
-def _shades(column: "pd.Series", rows: np.ndarray, ramp: str) -> tuple[np.ndarray, Key]:
+def _shades(column: pd.Series, rows: np.ndarray, ramp: str) -> tuple[np.ndarray, Key]:
     from matplotlib import colormaps
 
-    values = column.to_numpy(np.float64, na_value=np.nan)
+    first = column.min() if column.dtype.kind == "M" else None
+    numbers = column if first is None else (column - first).dt.total_seconds()
+    values = numbers.to_numpy(np.float64, na_value=np.nan)
     # One wild value must not flatten the rest.
     low, high = np.percentile(finite := values[np.isfinite(values)], [2, 98])
     if low == high:
@@ -79,13 +83,17 @@ def _shades(column: "pd.Series", rows: np.ndarray, ramp: str) -> tuple[np.ndarra
         share = np.clip((value - low) / (high - low or 1), 0, 1)
         return np.array(colormaps[ramp](0.12 + 0.88 * share))[..., :3]
 
+    def text(value: float) -> str:
+        if first is not None:
+            return f"{first + pd.Timedelta(seconds=value):%Y-%m-%d}"
+        return f"{round(value, max(0, 2 - int(np.floor(np.log10(high - low or 1))))):.12g}"
+
     marks = ("≤ ", low), ("", (low + high) / 2), ("≥ ", high)
-    digits = max(0, 2 - int(np.floor(np.log10(high - low or 1))))
-    key = [(f"{sign}{round(value, digits):,.12g}", shade(value)) for sign, value in marks]
+    key = [(sign + text(value), shade(value)) for sign, value in marks]
     return shade(values[rows]), key
 
 
-def _categories(column: "pd.Series", rows: np.ndarray, n_used: int) -> tuple[np.ndarray, Key]:
+def _categories(column: pd.Series, rows: np.ndarray, n_used: int) -> tuple[np.ndarray, Key]:
     """The commonest get a colour each, from where the track before left off."""
     codes, values = column.factorize(sort=True)
     counts = np.bincount(codes + 1, minlength=len(values) + 1)[1:]
