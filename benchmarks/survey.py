@@ -172,8 +172,8 @@ def _drawings(n: int) -> Iterator[Job]:
     X = datasets.narrow(n)[0]
     model = gpuens.ConsensusClustering(K, random_state=0).fit(X)
     choice = gpuens.choose_k(X, _KS, random_state=0)
-    subjects: dict[str, tuple[Any, ...]] = {"scatter": (model, X)}
-    subjects |= dict.fromkeys(["heatmap", "dendrogram", "agreement"], (model,))
+    subjects: dict[str, tuple[Any, ...]] = dict.fromkeys(["scatter", "features"], (model, X))
+    subjects |= dict.fromkeys(["heatmap", "dendrogram", "levels", "agreement"], (model,))
     subjects |= dict.fromkeys(["cdf", "delta_area", "pac", "tracking"], (choice,))
     floor = "empty axes", partial(_render, lambda ax: None)
     for name, arguments in subjects.items():

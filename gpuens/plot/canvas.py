@@ -66,6 +66,7 @@ def _palette() -> np.ndarray:
     # Grey means no cluster, pale means doubt, and the purest colours glare.
     chroma = np.ptp(grid, axis=1)
     grid = grid[(chroma > 0.2) & (chroma < 0.56) & (_lightness(grid) < 0.72)]
+    grid = np.random.default_rng(0).permutation(grid)  # Or ties would make neighbours alike.
     colours, gaps = list(_RGB), np.full(len(grid), np.inf)
     for taken in range(_N_COLOURS):
         if taken == len(colours):

@@ -75,8 +75,8 @@ def levels(result: Any, *, ax: "Axes | None" = None) -> "Axes":
     ticks = [f"{k:,}" + " (chosen)" * chosen for k, chosen in zip(ks, is_chosen, strict=True)]
     ax.set_yticks(range(len(ks)), ticks)
     ax.set(xlim=(0, 1), ylim=(len(ks) - 1 + half, -half), xlabel="Cluster (size)")
-    title = "Clusters from coarse to fine" if flows else "One level"
-    ax.set(ylabel="Clusters", title=title + source.note)
+    title = "Clusters from coarse to fine" if flows else source.title
+    ax.set(ylabel="Clusters", title=title + source.note * bool(flows))
     ax.tick_params(length=0)
     ax.spines[:].set_visible(False)
     ax.grid(False)

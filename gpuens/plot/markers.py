@@ -33,6 +33,8 @@ class _Markers(NamedTuple):
     names: list[str]
     effects: np.ndarray
     aucs: np.ndarray
+    columns: np.ndarray
+    """Which cluster each column is, by its place among them."""
 
 
 def features(
@@ -99,6 +101,7 @@ def features(
     inches = np.clip([margin + max(2.2, cell * width), 1.2 + cell * height], 3.6, 22)
     ax = canvas.axes_for(ax, (inches[0], inches[1]))
     _draw_cells(ax, markers, has_dots, colorbar)
+    ids = ids[markers.columns]
     _label_axes(ax, markers.names, ids, source.colours_of(ids))
     ax.set_title(f"Top features of {source.title}")
     return ax
@@ -111,6 +114,7 @@ def _strongest(profiles: Profiles, top: int) -> _Markers | None:
     chosen = by_place.to_frame(np.arange(k), top).query("effect != 0")
     if chosen.empty:
         return None
+    firsts = chosen.drop_duplicates("cluster")
     chosen = chosen.sort_values("effect", ascending=False, kind="stable")
     chosen = chosen.drop_duplicates(["feature", "level"]).sort_values("cluster", kind="stable")
     rows = []
@@ -123,7 +127,13 @@ def _strongest(profiles: Profiles, top: int) -> _Markers | None:
         else:
             rows.append((name, profiles.contrast.effect[place], profiles.contrast.auc[place]))
     names, effects, aucs = zip(*rows, strict=True)
-    return _Markers(list(names), np.array(effects), np.array(aucs))
+    columns = np.arange(k)
+    if k > max(len(rows), _MOST_DOTS):
+        # So many clusters share their first features, and show a pattern only side by side.
+        keys = chosen[["feature", "level"]].assign(row=np.arange(len(rows)))
+        ranked = firsts.merge(keys).sort_values(["row", "effect"])["cluster"].to_numpy()
+        columns = np.r_[ranked, np.setdiff1d(columns, ranked)]
+    return _Markers(list(names), np.array(effects)[:, columns], np.array(aucs)[:, columns], columns)
 
 
 def _of_level(crosstab: pd.DataFrame, level: str) -> tuple[np.ndarray, np.ndarray]:
