@@ -65,11 +65,15 @@ def test_links_lead_somewhere(page):
 
 @pytest.mark.usefixtures("checkout_on_path")
 @pytest.mark.parametrize("path", sorted((ROOT / "notebooks").glob("*.ipynb")), ids=name)
-def test_notebooks_run(path, tmp_path):
+def test_notebooks_run_and_their_findings_hold(path, tmp_path):
     import nbformat
     from nbclient import NotebookClient
 
-    client = NotebookClient(nbformat.read(path, 4), resources={"metadata": {"path": tmp_path}})
+    notebook = nbformat.read(path, 4)
+    *_, checks, finding = notebook.cells
+    assert "\nassert " in checks.source
+    assert finding.cell_type == "markdown"
+    client = NotebookClient(notebook, resources={"metadata": {"path": tmp_path}})
     outputs = [output for cell in client.execute().cells for output in cell.get("outputs", [])]
     assert any("image/png" in output.get("data", {}) for output in outputs)
 
