@@ -91,6 +91,9 @@ def _core_first(
     widths = sizes[np.argsort(leaf_of)]
     middles = np.cumsum(widths) - widths / 2
     branches[..., 0] = np.interp(branches[..., 0], np.arange(len(widths)), middles)
+    # Clusters all join near the top, where their merges would blur, so heights become ranks.
+    heights = branches[..., 1].round(6)
+    branches[..., 1] = np.searchsorted(np.unique(heights), heights)
     return order, branches
 
 

@@ -151,7 +151,7 @@ def _draw_cells(ax: "Axes", markers: _Markers, has_dots: bool, has_keys: bool) -
     style: dict[str, Any] = {"cmap": "RdBu_r", "vmin": -end, "vmax": end}
     cells: Any
     if has_dots:
-        largest = min(16, 0.75 * (canvas.room(ax) / [width, height + 1]).min()) ** 2
+        largest = min(16, 0.9 * (canvas.room(ax) / [width, height + 1]).min()) ** 2
 
         def area(aucs: Any) -> Any:
             return largest * np.abs(2 * aucs - 1)

@@ -110,7 +110,8 @@ class Source:
 
     @property
     def confidence(self) -> np.ndarray | None:
-        return self._part("confidence")
+        confidence = self._part("confidence")
+        return None if confidence is None else np.asarray(confidence)
 
     @property
     def linkage(self) -> np.ndarray | None:

@@ -235,6 +235,14 @@ def test_outliers_are_grey_or_left_out():
     assert all(tuple(bars[-1]) == GREY for _, bars in level_bars(plot.levels(fitted, ax=new())))
 
 
+def test_a_fit_on_dask_is_drawn():
+    data = pytest.importorskip("dask.array").from_array(X, chunks=(90, -1))
+    fitted = gpuens.ConsensusClustering(4, n_members=4, base="kmeans", random_state=0).fit(data)
+    assert_allclose(heatmap_colours(fitted), colours_of(fitted.labels_))
+    assert len(plot.scatter(fitted, X, 2, ax=new()).texts) == 2
+    assert len(plot.features(fitted, data, ax=new()).get_yticks()) == 4
+
+
 def test_ids_are_shown_as_typed():
     matplotlib = pytest.importorskip("matplotlib")
     ids = ["<script>", "$x$", r"$\nonsense{$", "_hidden"]
