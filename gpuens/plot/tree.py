@@ -60,7 +60,9 @@ def dendrogram(
     ax = canvas.axes_for(ax, (float(np.clip(0.12 * len(sizes), 6.4, 20)), 4.8))
     thickness = min(1.5, 0.3 * canvas.room(ax)[0] / max(len(sizes), 1))
     ax.add_collection(
-        LineCollection(list(top.branches), colors=source.colours_of(top.branch_labels), linewidths=thickness)
+        LineCollection(
+            list(top.branches), colors=source.colours_of(top.branch_labels), linewidths=thickness
+        )
     )
     height = float(top.branches[..., 1].max(initial=0)) or 1
     if hasattr(source.result, "cut"):
