@@ -17,8 +17,8 @@ from gpuens.plot.sources import Source
 from gpuens.solvers.linkage import agglomerate
 
 TreeOver = Literal["clusters", "samples"] | None
-# Pulls are ranked in steps of this size. Any finer, and like rows would gather into blocks again.
-_PULL_STEP = 0.1
+# A sample is on its cluster's rim if another pulls it this much harder than it pulls the core.
+_CORE_SHARE, _RIM_MARGIN = 0.9, 0.05
 
 
 class Arrangement(NamedTuple):
@@ -73,10 +73,10 @@ def _by_linkage(matrix: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.
 def _core_first(
     matrix: np.ndarray, rows: np.ndarray, source: Source
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The order and branches of the clusters' tree, with samples by the pull of other clusters.
+    """The order and branches of the clusters' tree, with each cluster's rim after its core.
 
-    Members cut even a Gaussian cloud into pieces, so any order that reads the co-association
-    within a cluster draws blocks there. This one reads only that between clusters.
+    Members cut even a Gaussian cloud into pieces, so any order that puts like rows together draws
+    blocks there. Hence the core is shuffled, and the rim is too thin to pass for a block.
     """
     _, firsts, groups, sizes = np.unique(
         source.labels[rows], return_index=True, return_inverse=True, return_counts=True
@@ -86,8 +86,11 @@ def _core_first(
     pulls = mean_over @ matrix
     leaf_of, branches = _tree_of_clusters(source, rows[firsts], mean_over @ pulls.T)
     pulls[groups, each] = 0
+    pull = pulls.max(axis=0)
+    cores = np.array([np.quantile(pull[groups == own], _CORE_SHARE) for own in range(len(sizes))])
+    past_core = (pull - cores[groups] - _RIM_MARGIN).clip(0)
     shuffled = np.random.default_rng(0).permutation(len(rows))
-    order = np.lexsort((shuffled, pulls.max(axis=0) // _PULL_STEP, leaf_of[groups]))
+    order = np.lexsort((shuffled, past_core, leaf_of[groups]))
     widths = sizes[np.argsort(leaf_of)]
     middles = np.cumsum(widths) - widths / 2
     branches[..., 0] = np.interp(branches[..., 0], np.arange(len(widths)), middles)

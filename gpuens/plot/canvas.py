@@ -23,6 +23,7 @@ GREY = (0.55, 0.55, 0.55)
 _N_COLOURS = 240
 # Longer names would leave no room for the plot.
 _LONGEST_NAME = 40
+_TINY = 6
 SMALL = 8
 """The size in points of crowded labels."""
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
@@ -82,11 +83,13 @@ def _lightness(colours: np.ndarray) -> np.ndarray:
 def number_bars(
     ax: "Axes", middles: np.ndarray, y: float, points: np.ndarray, colours: np.ndarray, texts: Any
 ) -> None:
-    """Write on each bar, ``points`` wide, the first of its texts that fits."""
+    """Write on each bar, ``points`` wide, the first of its texts that fits, or the last upright."""
     for x, width, colour, choices in zip(middles, points, colours, texts, strict=True):
+        ink = "black" if _lightness(colour) > 0.55 else "white"
         if text := next((each for each in choices if 0.64 * SMALL * len(each) <= width), None):
-            ink = "black" if _lightness(colour) > 0.55 else "white"
             ax.text(x, y, text, color=ink, size=SMALL, ha="center", va="center_baseline")
+        elif width >= 0.9 * _TINY:
+            ax.text(x, y, choices[-1], color=ink, size=_TINY, ha="center", va="center", rotation=90)
 
 
 def shortened(name: Any) -> str:

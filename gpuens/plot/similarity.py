@@ -42,9 +42,9 @@ def heatmap(
     names : sequence, optional
         One a sample, drawn for up to 100. By default the index of the DataFrame that was clustered.
     tree : "clusters", "samples" or None
-        What the tree's leaves are. Inside a cluster, samples run from its core to those drawn to
-        another cluster, and are otherwise shuffled. "samples" orders them by average linkage
-        instead, which shows real parts of a cluster but also draws blocks in one that has none.
+        What the tree's leaves are. Inside a cluster, samples are shuffled, but the few that
+        another cluster draws most come last. "samples" orders them by average linkage instead,
+        which shows real parts of a cluster but also draws blocks in one that has none.
     max_samples : int
         Past this many, a sample is shown, in which small clusters are widened to stay visible.
         The tick labels give the true sizes.

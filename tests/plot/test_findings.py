@@ -108,6 +108,18 @@ def test_a_gaussian_cluster_shows_no_blocks(model):
     assert neighbours_excess(tree="samples") > 0.2
 
 
+def test_a_cloud_cut_in_two_shows_no_further_blocks_and_a_stray_comes_last():
+    rng = np.random.default_rng(0)
+    cloud = rng.normal(size=(400, 2))
+    table = cloud @ [[1, 1, 1, 1, 1, 0.1, -0.1], [0, 0, 0, 0, 0, 1, 1]] > 0
+    result = gpuens.combine(table, 2, method="eac")
+    sides = cloud[plot.heatmap_order(result), 1] > 0
+    assert runs(sides[:, None]) > 150
+    table = np.repeat([[0] * 5, [0, 0, 0, 1, 1], [0] * 5, [1] * 5], [10, 1, 19, 30], axis=0)
+    order = plot.heatmap_order(gpuens.combine(table, 2, method="eac"))
+    assert order[order < 30][-1] == 10
+
+
 @pytest.mark.parametrize("k", [None, 1, 2, 7])
 @pytest.mark.parametrize("tree", ["clusters", "samples", None])
 def test_the_order_has_each_sample_once_and_each_cluster_whole(model, k, tree):
