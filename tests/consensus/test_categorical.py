@@ -109,6 +109,14 @@ def test_as_good_as_a_vote_that_is_told_the_names(method, seed, k):
     assert adjusted_rand_score(classes, labels) > adjusted_rand_score(classes, told) - 0.04
 
 
+@each_method
+def test_coarse_members_do_not_outvote_those_that_tell_two_clusters_apart(method):
+    classes = np.repeat([0, 1, 2], [60, 40, 50])
+    table = np.c_[np.tile(classes[:, None] // 2, 6), np.tile(classes[:, None], 3)]
+    table[:, :6][np.random.default_rng(0).random((150, 6)) < 0.4] = -1
+    assert_array_equal(combine(table, 3, method=method, random_state=0).labels, classes)
+
+
 def test_lca_learns_which_members_to_ignore():
     good, classes = noisy_table([300, 200, 100], 4, 0.2)
     table = np.c_[good, np.random.default_rng(1).integers(3, size=(600, 30))]

@@ -38,12 +38,19 @@ def kmodes(table: LabelTable, rng: np.random.Generator) -> Cut:
 
 
 def _relabelling(overlaps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """One to one by the Hungarian method. A cluster left over takes the label it meets most."""
+    """One to one by the Hungarian method. A cluster left over takes the label it meets most.
+
+    If the member has too few clusters, a label left over goes to the one that it meets most. That
+    cluster then votes for both its labels, since it cannot tell them apart.
+    """
     names = overlaps.argmax(axis=1)
     own, final = linear_sum_assignment(overlaps, maximize=True)
     do_meet = overlaps[own, final] > 0
     names[own[do_meet]] = final[do_meet]
-    return np.arange(len(names)), names
+    spare = np.setdiff1d(np.arange(overlaps.shape[1]), names)
+    if len(names) >= overlaps.shape[1]:
+        spare = spare[:0]
+    return np.r_[: len(names), overlaps[:, spare].argmax(axis=0)], np.r_[names, spare]
 
 
 def _modes(overlaps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
