@@ -72,6 +72,13 @@ def test_no_swap_lowers_the_sum_of_distances_in_the_metric(backend, metric):
         assert_no_swap_helps(distances, medoids, labels)
 
 
+def test_copies_draw_no_medoid_under_distances_that_no_points_have(backend):
+    rows = NOISE.repeat(np.where(np.arange(70) % 9, 1, 4), axis=0)
+    distances = cdist(rows, rows, "chebyshev") ** 2
+    for labels, medoids, _ in fit(distances, 5, metric="precomputed"):
+        assert_no_swap_helps(distances, medoids, labels)
+
+
 def test_no_swap_lowers_the_sum_of_gowers_distances():
     numbers, kinds = NOISE[:, :2], (NOISE[:, 2:4] * 2).astype(int).clip(0, 2)
     table = pd.DataFrame(numbers).join(pd.DataFrame(kinds, columns=["a", "b"]).astype("category"))
