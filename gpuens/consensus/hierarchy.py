@@ -30,7 +30,9 @@ _CRUMB_SHARE = 0.05
 # Numbers of clusters within this factor of each other are one scale.
 _SCALE = 1.15
 # A level is stable if two or more members of its scale agree this well on what it changes.
-_LEAST_SUPPORT = 0.4
+# Any two tilings of a plane agree by about half, so the second value serves members that no recipe
+# has vetted.
+_LEAST_SUPPORT, _LEAST_SUPPORT_IF_UNWEIGHTED = 0.4, 0.85
 
 
 @stored_as("hierarchy")
@@ -122,11 +124,12 @@ def _with_crumbs_first(tree: Tree, clusters: np.ndarray, weights: np.ndarray) ->
 
 def _stable_ks(leaves: LabelTable, tree: Tree, k: int) -> np.ndarray:
     ks, sizes = [k], leaves.n_labels
+    least = _LEAST_SUPPORT_IF_UNWEIGHTED if leaves.member_weights is None else _LEAST_SUPPORT
     tried = [int(each) for each in np.unique(sizes) if each != k and 1 < each <= tree.n_leaves]
     supports = {each: _support(leaves, tree, k, each) for each in tried}
     for other in sorted(tried, key=lambda each: -supports[each]):
         is_new = all(max(other / each, each / other) > _SCALE for each in ks)
-        if is_new and supports[other] >= _LEAST_SUPPORT:
+        if is_new and supports[other] >= least:
             ks.append(other)
     return np.array(ks[:MOST_LEVELS])
 

@@ -42,11 +42,15 @@ class Trusted(NamedTuple):
     trust: np.ndarray
     is_certain: bool = False
     """Whether the most trusted one has clusters that lie plainly apart."""
+    even_share: float = tuning.LEAST_EVEN_TRUST
+    """How much of the weight goes to all members alike."""
 
     def ranked_by(self, scores: np.ndarray) -> "Trusted":
         order = np.argsort(-scores, kind="stable")
         proposals = [self.proposals[place] for place in order]
-        return Trusted(proposals, self.labels[order], self.trust[order], self.is_certain)
+        return self._replace(
+            proposals=proposals, labels=self.labels[order], trust=self.trust[order]
+        )
 
 
 @register
@@ -124,7 +128,9 @@ def _propose_and_judge(summary: Summary, landscape: Landscape, k: int) -> Truste
     _, partition_of, n_finders = np.unique(scores.round(4), return_inverse=True, return_counts=True)
     trust = softmax(scores / tuning.TEMPERATURE) / n_finders[partition_of]
     judged = Trusted(proposals, labels.take(landscape.node_of, axis=1), trust / trust.sum())
-    return judged.ranked_by(scores)
+    # Among sheets most members follow the graph astray, so their dissent tells little.
+    even_share = max(tuning.LEAST_EVEN_TRUST, (1 - sheets) * tuning.EVEN_TRUST)
+    return judged._replace(even_share=even_share).ranked_by(scores)
 
 
 def _prefer_separated(trusted: Trusted, summary: Summary, k: int) -> Trusted:
@@ -156,9 +162,8 @@ def _members(
     kept = np.pad(best, (0, count - len(best)))
     labels = np.concatenate([trusted.labels[kept], others.take(landscape.node_of, axis=1)])
     # A coarse member ties a row to many clusters, which says nothing against its own.
-    share = tuning.EVEN_TRUST_IF_CERTAIN if trusted.is_certain else tuning.EVEN_TRUST
     pairs = np.array([np.square(np.bincount(own), dtype=np.float64).sum() for own in labels])
-    even = np.square(np.minimum(1, pairs[0] / pairs)) * share / n_members
+    even = np.square(np.minimum(1, pairs[0] / pairs)) * trusted.even_share / n_members
     trust = np.pad(trusted.trust[best], (0, n_members - len(best)))
     bases = [families[place] for place in kept] + ["leiden"] * len(others)
     return bases, labels, (1 - even.sum()) * trust / trust.sum() + even

@@ -140,13 +140,13 @@ def _measure_rows(
     return both[:, 0].astype(np.intp), both[:, 1].astype(np.float32)
 
 
-def _quantiles(
-    values: np.ndarray, groups: np.ndarray, weights: np.ndarray, n_groups: int, share: float
+def _medians(
+    values: np.ndarray, groups: np.ndarray, weights: np.ndarray, n_groups: int
 ) -> np.ndarray:
-    """Each group's weighted quantile. That of an empty group means nothing."""
+    """Each group's weighted median. That of an empty group means nothing."""
     order = np.argsort(groups * (np.ptp(values) + 1.0) + values)
     masses = np.bincount(groups, weights, n_groups)
-    places = np.searchsorted(np.cumsum(weights[order]), np.cumsum(masses) - (1 - share) * masses)
+    places = np.searchsorted(np.cumsum(weights[order]), np.cumsum(masses) - masses / 2)
     return values[order[places.clip(0, len(order) - 1)]]
 
 
@@ -155,9 +155,11 @@ def _usual_radii(
 ) -> tuple[np.ndarray, float]:
     """A sparse cluster is measured by its own radius, and a dense or tiny one by that of all."""
     groups, everyone = labels % (k + 1), np.zeros(len(labels), np.int64)
-    own = _quantiles(logs, groups, weights, k + 1, 0.5)
-    overall = _quantiles(logs, everyone, weights, 1, 0.5)[0]
-    deviation = _quantiles(logs - own[groups], everyone, weights, 1, 0.75)[0] / _QUARTILE
+    own = _medians(logs, groups, weights, k + 1)
+    overall = _medians(logs, everyone, weights, 1)[0]
+    # Copies all lie at their median, and would hide the others' spread.
+    excess = logs - own[groups]
+    deviation = _medians(excess, everyone, weights * (excess > 0), 1)[0] / _QUARTILE
     sizes = np.bincount(groups, weights, k + 1)
     # Noise that was gathered into a cluster is sparse too, but walks soon leave it.
     closure = np.bincount(groups, weights * staying, k + 1) / np.maximum(sizes, 1)

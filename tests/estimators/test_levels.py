@@ -46,9 +46,12 @@ def test_types_and_subtypes_are_both_levels(fast_backend, k):
     )
 
 
-def test_equal_blobs_have_one_level(fast_backend):
-    blobs = make_blobs(900, centers=20 * np.eye(6), random_state=0)[0]
-    assert len(ConsensusClustering(random_state=0).fit(blobs).levels_) == 1
+@pytest.mark.parametrize("base", ["auto", "kmeans"])
+@pytest.mark.parametrize("centres", [20 * np.eye(6), [[0, 0], [20, 0], [10, 17.3]]])
+def test_equal_blobs_have_one_level(fast_backend, base, centres):
+    blobs = make_blobs(900, centers=centres, random_state=0)[0]
+    fitted = ConsensusClustering(len(centres), base=base, random_state=0).fit(blobs)
+    assert len(fitted.levels_) == 1
 
 
 @settings(max_examples=15, deadline=None, derandomize=True)

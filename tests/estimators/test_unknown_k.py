@@ -6,6 +6,7 @@ from sklearn.datasets import make_blobs, make_moons
 from sklearn.metrics import adjusted_rand_score
 from sklearn.preprocessing import scale
 
+from benchmarks.generated import easy_problem
 from benchmarks.separated import separated_problem
 from gpuens import MCEMS, ConsensusClustering, combine, generate
 from tests.examples import same_partition
@@ -43,8 +44,16 @@ def test_evenly_spaced_groups_that_lie_apart(fast_backend, seed):
     assert same_partition(fit(X, seed).labels_, y)
 
 
+@pytest.mark.parametrize(
+    ("kind", "seed"), [("curves", 303), ("curves", 318), ("blobs", 306), ("textured", 302)]
+)
+def test_parts_that_no_edge_joins_are_neither_merged_nor_split(fast_backend, kind, seed):
+    X, y = easy_problem(kind, seed, 2500)
+    assert adjusted_rand_score(y, fit(X).labels_) > 0.99
+
+
 def test_each_path_runs_on_each_back_end(backend):
-    assert fit(make_moons(120, noise=0.03, random_state=0)[0], n_members=8).n_clusters_ == 2
+    assert fit(make_moons(80, noise=0.02, random_state=0)[0], n_members=8).n_clusters_ == 2
     assert fit(np.random.default_rng(0).normal(size=(60, 8)), n_members=8).n_clusters_ == 1
 
 

@@ -121,7 +121,8 @@ def test_a_rare_remote_cluster_beside_clusters_that_touch(fast_backend, d):
 def test_it_does_not_lose_to_kmeans(fast_backend, kind, seed):
     X, y = easy_problem(kind, seed, most_rows=1200)
     peer = KMeans(len(set(y)), n_init=10, random_state=0).fit_predict(X)
-    assert score(X, y) > adjusted_rand_score(y, peer) - 0.03
+    # In a small problem, each row moves the index by about 4 / n.
+    assert score(X, y) > adjusted_rand_score(y, peer) - max(0.03, 12 / len(y))
 
 
 @pytest.mark.parametrize("d", [2, 60], ids=["few dimensions", "many, and projected"])

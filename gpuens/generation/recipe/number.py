@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from gpuens import backend
 from gpuens.generation.recipe import tuning
 from gpuens.generation.recipe.dips import dip_score
 from gpuens.generation.recipe.landscape import Landscape
@@ -17,6 +18,8 @@ from gpuens.generation.recipe.scales import (
 from gpuens.generation.recipe.sheets import sheet_share
 from gpuens.generation.recipe.smoothed_kmeans import kmeans_labels
 from gpuens.generation.recipe.summary import Summary
+from gpuens.inputs.weights import rows_of_copies
+from gpuens.solvers.neighbour_graphs import MOST_NEIGHBOURS
 from gpuens.solvers.separation import MIN_CLUSTER_ROWS, separated_clusters
 
 
@@ -25,7 +28,7 @@ def find_number(summary: Summary, landscape: Landscape) -> int:
     apart = _count_separated(summary, landscape)
     if landscape.n_nodes < 2 * MIN_CLUSTER_ROWS:
         return apart
-    k = 2 + int(scale_scores(landscape).argmax())
+    k = _best_scale(landscape)
     if _are_near_copies(landscape, apart):
         return k if deepest_dip(landscape, 1, k) >= tuning.CLEAR_DIP else apart
     if apart > 1:
@@ -33,10 +36,20 @@ def find_number(summary: Summary, landscape: Landscape) -> int:
         is_finer = k > apart and clean_cuts(landscape)[apart - 2]
         return k if is_finer and deepest_dip(landscape, apart, k) >= tuning.CLEAR_DIP else apart
     if sheet_share(summary.framed, landscape) >= tuning.SHEETS_FOR_VARIANCE:
-        return _number_by_variance(landscape, k)
+        return _number_by_variance(summary, landscape, k)
     if not landscape.has_few_dimensions and (islands := _count_islands(landscape)) > 1:
         return max(k, islands)
     return k if _is_more_than_a_cloud(landscape, k) else 1
+
+
+def _best_scale(landscape: Landscape) -> int:
+    """By its score, but never fewer than the parts that no edge joins."""
+    k, n_parts = 2 + int(scale_scores(landscape).argmax()), 1 + int(clean_cuts(landscape).sum())
+    if n_parts == 1 or landscape.points.shape[1] == 1:
+        return k
+    # Along a thin curve, chance leaves gaps that look like valleys.
+    is_faint = measure_scales(landscape)["plateau"][k - 2] < tuning.PLATEAU_ON_CURVES
+    return n_parts if is_faint and landscape.dimension < tuning.CURVE_DIMENSION else max(k, n_parts)
 
 
 def _count_separated(summary: Summary, landscape: Landscape) -> int:
@@ -60,7 +73,7 @@ def _are_near_copies(landscape: Landscape, n_groups: int) -> bool:
 
 
 def _count_islands(landscape: Landscape) -> int:
-    """How many groups lie behind wide gaps, if they are many and fairly even; else 1.
+    """How many groups lie behind wide gaps, if they are many, small and fairly even; else 1.
 
     Groups smaller than a list of neighbours are blurred in the graphs, but not in the tree.
     """
@@ -69,7 +82,8 @@ def _count_islands(landscape: Landscape) -> int:
     count = 1 + int(is_gap.sum())
     shares = np.bincount(tree.cut(is_gap, count), landscape.counts) / landscape.counts.sum()
     is_even = count * np.square(shares).sum() <= tuning.MOST_UNEVEN_ISLANDS
-    return count if is_even and count >= tuning.FEWEST_ISLANDS else 1
+    is_small = count * MOST_NEIGHBOURS >= landscape.n_nodes
+    return count if is_even and is_small and count >= tuning.FEWEST_ISLANDS else 1
 
 
 def _is_more_than_a_cloud(landscape: Landscape, k: int) -> bool:
@@ -80,7 +94,7 @@ def _is_more_than_a_cloud(landscape: Landscape, k: int) -> bool:
     by_skew = tuning.FIT_BY_SKEW * d * min(1, tuning.AXES_FOR_FIT / d) ** 3
     return bool(
         terms["plateau"] >= (tuning.LONG_PLATEAUS[0] if few else tuning.LONG_PLATEAUS[1])
-        or (d > 1 and clean_cuts(landscape)[k - 2])
+        or (d > 1 and clean_cuts(landscape).any())
         or (
             terms["gaussian fit"] > max(by_skew, tuning.FIT_BY_CHANCE)
             and terms["plateau"] >= tuning.SOME_PLATEAU
@@ -89,7 +103,7 @@ def _is_more_than_a_cloud(landscape: Landscape, k: int) -> bool:
     )
 
 
-def _number_by_variance(landscape: Landscape, by_graph: int) -> int:
+def _number_by_variance(summary: Summary, landscape: Landscape, by_graph: int) -> int:
     """The k-means partition with the best variance ratio (Caliński and Harabasz 1974), or 1."""
     ks = np.unique([*range(2, tuning.MOST_SEGMENTS + 1), by_graph])
     ks = ks[ks < landscape.n_nodes]
@@ -109,4 +123,22 @@ def _number_by_variance(landscape: Landscape, by_graph: int) -> int:
     pairs = np.c_[np.arange(len(means)), np.argsort(cdist(means, means), axis=1)[:, 1]]
     wide = tuning.DIP_BANDWIDTHS[-1:]
     dips = (dip_score(points, masses, means[pair], shares[pair].sum(), wide) for pair in pairs)
-    return int(ks[best]) if any(dip >= tuning.SIGNIFICANT_DIP for dip in dips) else 1
+    if any(dip >= tuning.SIGNIFICANT_DIP for dip in dips):
+        return int(ks[best])
+    # Any flag makes a dip in the graph's splits, so that counts only if columns go together.
+    has_dip = deepest_dip(landscape, 1, by_graph) >= tuning.CLEAR_DIP
+    return int(ks[best]) if has_dip and _columns_go_together(summary, landscape.rng()) else 1
+
+
+def _columns_go_together(summary: Summary, rng: np.random.Generator) -> bool:
+    """Whether the correlations' leading eigenvalue is above that of independent columns."""
+    ops, counts = backend.active(), summary.counts
+    copies = rng.choice(
+        counts.sum(), min(counts.sum(), tuning.ROWS_FOR_CORRELATIONS), replace=False
+    )
+    rows = ops.to_host(summary.framed[ops.to_device(rows_of_copies(counts, np.sort(copies)))])
+    rows = rows[:, np.ptp(rows, axis=0) > 0].astype(np.float64)
+    rows = (rows - rows.mean(axis=0)) / rows.std(axis=0)
+    # The edge of the Marchenko–Pastur law.
+    by_chance = (1 + (rows.shape[1] / len(rows)) ** 0.5) ** 2
+    return np.linalg.norm(rows, 2) ** 2 / len(rows) > tuning.OVER_CHANCE * by_chance

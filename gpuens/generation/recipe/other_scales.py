@@ -16,6 +16,9 @@ from gpuens.generation.recipe.scales import (
 )
 from gpuens.solvers.separation import MIN_CLUSTER_ROWS
 
+# Enough candidates to fill every gap between levels, up to thousands of clusters.
+_RUNGS = 80
+
 
 def members_at_other_scales(landscape: Landscape, k: int, most: int) -> np.ndarray:
     """Labels for the nodes: several at each scale that stands out, and one at each of the rest."""
@@ -43,7 +46,7 @@ def _offered_levels(landscape: Landscape, k: int) -> list[int]:
     is_eligible = ~(is_clean & np.r_[is_clean[1:], False])
     ks = np.arange(2, len(scores) + 2)
     is_eligible &= ks * MIN_CLUSTER_ROWS <= landscape.counts.sum()
-    if 2 <= k <= ks[-1] and is_clean[k - 2]:
+    if 2 <= k <= ks[-1] and terms["cut"][k - 2] < tuning.NEARLY_CLEAN_CUT:
         finer = int(ks[np.where(ks > k, scores, -np.inf).argmax()])
         if finer > k and deepest_dip(landscape, k, finer) < tuning.SIGNIFICANT_DIP:
             is_eligible &= ks < k
@@ -52,14 +55,19 @@ def _offered_levels(landscape: Landscape, k: int) -> list[int]:
     by_score = np.argsort(-scores, kind="stable")
     chosen, most = [k], tuning.N_OTHER_SCALES if k > 1 else tuning.N_SCALES_OF_A_CLOUD
     for other in ks[np.r_[by_gaps, by_score[is_eligible[by_score]]]].tolist():
-        if len(chosen) <= most and _is_apart(other, chosen):
+        if len(chosen) > most:
+            break
+        if _is_apart(other, chosen):
             chosen.append(other)
     return chosen[1:]
 
 
 def _ladder(k: int, levels: list[int], highest: int) -> Iterator[int]:
     """Other numbers, from those nearest to k outwards, so that a cut can go anywhere."""
-    taken, ks = [k, *levels], np.arange(2, highest + 1)
+    taken, ks = (
+        [k, *levels],
+        np.unique(np.geomspace(2, max(2, highest), _RUNGS).round().astype(int)),
+    )
     # Finer ones come a little sooner, since only members can tell how to split a cluster.
     for other in ks[np.argsort(np.abs(np.log(ks / (1.5 * k))), kind="stable")].tolist():
         if _is_apart(other, taken):

@@ -56,19 +56,18 @@ def _terms(landscape: Landscape, scout: Scout, highest: int) -> dict[str, np.nda
         "plateau": np.log((at(scout.link, 1) + floor) / (at(scout.link) + floor)),
         "gaussian fit": at(scout.gaussian_fit),
         "cut": cut / by_chance,
+        "log k": np.log(ks),
     }
     if landscape.has_few_dimensions:
         excess = at(scout.excess_mass)
-        # One more cluster adds about 1 to the excess mass if it has a valley of its own.
-        return terms | {
-            "excess mass": excess / ks,
-            "next valley": at(scout.excess_mass, 1) - excess,
-        }
+        # One more cluster adds about 1 to the excess mass if it has a valley of its own. Past the
+        # fine parts nothing is known, and the last step stands in.
+        gains = np.diff(scout.excess_mass, prepend=0)
+        return terms | {"excess mass": excess / ks, "next valley": at(gains, 1)}
     return terms | {
         "modularity": by_chance - cut,
         # About the bits that the clusters save in describing a walk (Rosvall and Bergstrom 2008).
         "compression": entropy * (1 - 2 * cut) + cut * np.log(cut) - cut,
-        "log k": np.log(ks),
     }
 
 

@@ -144,11 +144,12 @@ WEIGHTS_IN_MANY_DIMENSIONS = {
 MOST_STEPS, ALL_SHEETS = 20, 0.2
 # Among sheets, the terms above keep this share of their weight. The explained variance, as a share
 # of the best, takes over with the second weight.
-WEIGHT_LEFT_AMONG_SHEETS, WEIGHT_OF_VARIANCE = 0.1, 100.0
+WEIGHT_LEFT_AMONG_SHEETS, WEIGHT_OF_VARIANCE = 0.1, 200.0
 # Trust falls by e for this much of the score. Above 1, close rivals share it, which steadies it.
 TEMPERATURE = 3.0
 # This share of the trust goes to all members alike, so that confidence reflects every dissent.
-EVEN_TRUST, EVEN_TRUST_IF_CERTAIN = 0.25, 0.02
+# Clusters that lie plainly apart leave them only the second.
+EVEN_TRUST, LEAST_EVEN_TRUST = 0.25, 0.02
 
 # Scales, and the number of clusters
 
@@ -161,6 +162,8 @@ N_OTHER_SCALES, SCALE_STEP, N_SCALES_OF_A_CLOUD = 5, 1.25, 2
 MEMBERS_PER_SCALE = 3
 # As a level, a number gains this much score for the length of its plateau.
 PLATEAU_FOR_LEVELS = 5.0
+# Clusters that cut less than this share are split into a finer level only along a dip.
+NEARLY_CLEAN_CUT = 0.005
 # From this jump in `gap_jumps` on, a number is a level whatever the graphs say.
 JUMP_FOR_LEVEL = 1.0
 # The scouts that label them, in turn.
@@ -171,7 +174,12 @@ CLUSTERS_PER_ROOT = 1 / 3
 # Links below this share of a cluster's weight are all as good as none.
 WEAKEST_LINK = 1e-3
 # The score of a k is the sum of these weights times the terms of `scales.measure_scales`.
-SCALE_WEIGHTS_IN_FEW_DIMENSIONS = {"plateau": 22.0, "excess mass": 10.0, "next valley": -17.0}
+SCALE_WEIGHTS_IN_FEW_DIMENSIONS = {
+    "plateau": 22.0,
+    "excess mass": 10.0,
+    "next valley": -17.0,
+    "log k": -1.0,
+}
 SCALE_WEIGHTS_IN_MANY_DIMENSIONS = {
     "compression": 5.35,
     "modularity": 23.6,
@@ -179,6 +187,8 @@ SCALE_WEIGHTS_IN_MANY_DIMENSIONS = {
     "gaussian fit": 3.4,
     "log k": -2.2,
 }
+# Below the first dimension, parts that no edge joins are split only on a plateau of the second.
+CURVE_DIMENSION, PLATEAU_ON_CURVES = 1.5, 0.9
 # Groups that lie plainly apart are sought at so many of the largest jumps in the logs of the
 # spanning tree's squared lengths, if they are this large.
 N_JUMPS_TRIED, LEAST_JUMP = 4, 0.2
@@ -198,6 +208,8 @@ SHEETS_FOR_VARIANCE, MOST_SEGMENTS = 0.75, 12
 # lies plainly apart, of which there may be many to try.
 SIGNIFICANT_DIP, CLEAR_DIP = 2.9, 4.5
 DIP_BANDWIDTHS, ROWS_FOR_DIPS_AMONG_SHEETS = (0.09, 0.18), 5_000
+# Columns go together if so many rows show this much more correlation than chance does.
+ROWS_FOR_CORRELATIONS, OVER_CHANCE = 1_000, 1.15
 # In few and in many dimensions.
 LONG_PLATEAUS = (1.45, 0.75)
 # A cut is none if it amounts to less than this share of one node's edges.
