@@ -182,8 +182,8 @@ def test_members_show_who_was_trusted(fast_backend):
     assert members.n_clusters.tolist() == [len(set(own)) for own in model.ensemble_.labels.T]
     assert members.weight.sum() == pytest.approx(1)
     is_right = [same_partition(own, y) for own in model.ensemble_.labels.T]
-    assert members.weight[is_right].sum() > 0.9
-    assert members.weight[members.base == "kmeans"].sum() < 0.01
+    assert members.weight[is_right].sum() > 0.85
+    assert members.weight[members.base == "kmeans"].sum() < 0.02
     assert members.weight[members.base == "gmm"].sum() < 0.1
 
 

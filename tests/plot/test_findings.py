@@ -66,7 +66,9 @@ def test_tracking_levels_and_heatmap_agree_at_every_k(choice):
     assert_allclose(heatmap_colours(choice), colours_of(choice.labels(choice.best_k)))
 
 
-def test_a_cut_has_the_colours_of_its_level_in_every_plot(model):
+def test_a_cut_has_the_colours_of_its_level_in_every_plot():
+    X = make_blobs(180, centers=[[0, 0], [12, 0], [70, 0], [82, 0], [500, 0]], random_state=0)[0]
+    model = gpuens.ConsensusClustering(5, random_state=0).fit(X)
     assert len(model.levels_) > 2
     drawn = level_bars(plot.levels(model, ax=new()))
     for labels, (_, bars) in list(zip(model.levels_, drawn, strict=True))[:3]:
