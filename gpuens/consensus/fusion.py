@@ -13,9 +13,10 @@ from gpuens.backend.indexing import number_by_appearance
 from gpuens.backend.memory import require_memory
 from gpuens.consensus import support
 from gpuens.consensus.classifier import VERDICT, RowClassifier, split_verdicts
-from gpuens.consensus.hierarchy import Hierarchy
+from gpuens.consensus.hierarchy import Hierarchy, _leaves
 from gpuens.consensus.problem import Problem
 from gpuens.consensus.solution import Solution
+from gpuens.consensus.summary import summary_html
 from gpuens.ensemble import Ensemble
 from gpuens.ensemble.chunked_table import ChunkedTable
 from gpuens.ensemble.table import LabelTable
@@ -109,6 +110,13 @@ class Consensus(Stored):
         with self._problem.resumed() as solution:
             return Hierarchy.of(solution, self._row_labels(solution), centres, self._problem.seed)
 
+    def leaves(self) -> np.ndarray:
+        """`Hierarchy.leaf_of`, without the cost of the tree. It is not for users."""
+        with self._problem.resumed() as solution:
+            labels, rng = self._row_labels(solution), np.random.default_rng(self._problem.seed)
+            leaf_of = _leaves(solution.table, labels, int(labels.max()) + 1, rng)[2]
+            return solution.per_sample(backend.active().to_device(leaf_of, np.int32), -1)
+
     def nested(self, labels: np.ndarray, parent: RowClassifier) -> "Consensus":
         """The consensus with other `sample_labels`, nested with these. It is not for users.
 
@@ -198,6 +206,10 @@ class Consensus(Stored):
             f"Consensus({len(self.labels):,} samples, {self.n_clusters:,} clusters, "
             f"method={self.method!r})"
         )
+
+    def _repr_html_(self) -> str:
+        members = f"{self.ensemble.n_members:,} members fused by {self.method!r}"
+        return summary_html("Consensus", members, self.labels, self.stability)
 
     def _attributes(self) -> dict[str, Any]:
         # These belong to the result, so they are stored even if unread. So is the tree of "auto",

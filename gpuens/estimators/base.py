@@ -4,12 +4,14 @@ import inspect
 from typing import Any
 
 import numpy as np
+from sklearn import get_config
 from sklearn.base import BaseEstimator, ClusterMixin
-from sklearn.utils import Tags
+from sklearn.utils import Tags, estimator_html_repr
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from gpuens import backend
 from gpuens.backend.indexing import number_by_appearance
+from gpuens.consensus.summary import summary_html
 from gpuens.inputs.arguments import warn_if_too_few_rows
 from gpuens.inputs.chunked import is_dask, is_host_table
 from gpuens.inputs.features import check_dask_rows, check_data
@@ -45,6 +47,19 @@ class Clusterer(Stored, ClusterMixin, BaseEstimator):
         """The index of the DataFrame that was fitted, unless that just numbered the rows."""
         check_is_fitted(self)
         return self._sample_names
+
+    def _repr_html_(self) -> str:
+        """Once fitted, what was found says more than scikit-learn's diagram of parameters."""
+        if not hasattr(self, "n_clusters_"):
+            return estimator_html_repr(self)
+        labels, stability = getattr(self, "labels_", None), getattr(self, "stability_", None)
+        return summary_html(type(self).__name__, repr(self), labels, stability)
+
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
+        bundle = {"text/plain": repr(self)}
+        if get_config()["display"] == "diagram":
+            bundle["text/html"] = self._repr_html_()
+        return bundle
 
     def _new_rows(self, X: Any, space: Space) -> tuple[Any, Space]:
         """Rows with the fitted columns, for `Chunked`, and the space that reads a piece of them."""

@@ -13,6 +13,7 @@ from gpuens.consensus.registry import check_method
 from gpuens.ensemble import Ensemble
 from gpuens.estimators.base import Clusterer
 from gpuens.estimators.predictor import Predictor
+from gpuens.estimators.prototypes import Prototypes
 from gpuens.generation.generate import FittedEnsemble, fit_ensemble
 from gpuens.generation.outlier_scores import OutlierScorer, with_outliers
 from gpuens.inputs.arguments import (
@@ -76,6 +77,11 @@ class ConsensusClustering(Clusterer):
         From 0 to 1; higher is further from every cluster.
     stability_ : ndarray of shape (n_clusters_,)
         The mean membership of each cluster's own samples.
+    cluster_centers_ : ndarray of shape (n_clusters_, n_features)
+        Each cluster's mean in the columns of X, under any metric. For a table with categories or
+        dates it is a DataFrame, with the commonest value of each category.
+    exemplars_ : list of ndarray
+        For each cluster, the row numbers of up to ten of its most typical samples, best first.
     levels_ : list of ndarray of shape (n_samples,)
         Up to six stable partitions, from coarse to fine. Each is nested in the one before, and one
         is ``labels_``. They are worked out when first read.
@@ -107,7 +113,11 @@ class ConsensusClustering(Clusterer):
     consensus_: Consensus
     # Models from before outlier scores have no scorer.
     _scorer: OutlierScorer | None = None
+    _prototypes: Prototypes | None = None
     _marks_noise = False
+    _drawn_seed: int | None = None
+    _cut_from: tuple[int | None] | None = None
+    """The ``n_clusters`` of the fit, if this model is a cut of it."""
     _hierarchy: Hierarchy | None = None
 
     def __init__(
@@ -157,7 +167,10 @@ class ConsensusClustering(Clusterer):
         if self.selection is not None:
             check_selection(self.selection, self.keep, self.n_members)
         check_choice("outliers", self.outliers, ("assign", "noise"))
-        rng = check_random_state(self.random_state)
+        # With no seed given, one is drawn, so that a report can say how to repeat the fit.
+        drawn = self.random_state is None
+        seed = int(check_random_state(None).integers(2**32)) if drawn else self.random_state
+        rng = check_random_state(seed)
         with verbosity(self.verbose):
             fitted = self._generate(X, sample_weight, rng)
             selected, k = self._select(fitted, rng)
@@ -172,16 +185,21 @@ class ConsensusClustering(Clusterer):
                 fitted, consensus.sample_labels, consensus.n_clusters, self.max_fit_samples
             )
             predictor = Predictor(fitted.members, selected, classifier, scorer)
+            marks_noise = self.outliers == "noise"
+            is_noise = with_outliers(consensus.sample_labels, 1, found["score"], marks_noise)[0] < 0
             if isinstance(population := fitted.data.population, Chunked):
                 found = predictor.answers(population)
-            answers = _answers_of(
-                consensus, found["score"], self.outliers == "noise", found["staying"]
+            answers = _answers_of(consensus, found["score"], marks_noise, found["staying"])
+            group: Any = scorer.landmarks or fitted.members.groups[0]
+            prototypes = Prototypes.fit(
+                X, fitted.data, group.space, consensus, is_noise, answers["labels_"]
             )
 
         self._finish_fit(X, fitted.data, consensus.labels, consensus.n_clusters)
         self.__dict__.update(answers)
         self._members, self._classifier, self._scorer = fitted.members, classifier, scorer
-        self._marks_noise, self._hierarchy = self.outliers == "noise", None
+        self._marks_noise, self._hierarchy, self._prototypes = marks_noise, None, prototypes
+        self._drawn_seed, self._cut_from = seed if drawn else None, None
         self.ensemble_, self.selected_members_ = fitted.ensemble, selected
         weights = np.zeros(fitted.ensemble.n_members)
         weights[selected] = fused.weights
@@ -229,6 +247,21 @@ class ConsensusClustering(Clusterer):
         return self.consensus_.memberships
 
     @property
+    def cluster_centers_(self) -> Any:
+        kept, names = self._kept("cluster_centers_"), getattr(self, "feature_names_in_", None)
+        return kept.centres.means(kept.group_labels, self.n_clusters_, names)
+
+    @property
+    def exemplars_(self) -> list[np.ndarray]:
+        return [rows.copy() for rows in self._kept("exemplars_").exemplars]
+
+    def _kept(self, name: str) -> Prototypes:
+        check_is_fitted(self)
+        if self._prototypes is None:
+            raise AttributeError(f"This model was stored before gpuens gave {name}. Fit it again.")
+        return self._prototypes
+
+    @property
     def levels_(self) -> list[Any]:
         ks = self._tree().level_ks(self.n_clusters_)
         return [self.labels_ if k == self.n_clusters_ else self._labels_at(k) for k in ks]
@@ -249,11 +282,14 @@ class ConsensusClustering(Clusterer):
         warn_if_too_few_rows(k, wanted, "The tree of the ensemble", stacklevel=2)
         other = object.__new__(type(self))
         other.__dict__.update(vars(self), n_clusters=wanted)
+        other._cut_from = self._cut_from or (self.n_clusters,)
         if k != self.n_clusters_:
             consensus = self.consensus_.nested(hierarchy.cut(k), self._classifier)
             scores = getattr(self, "outlier_scores_", None)
             other.__dict__.update(_answers_of(consensus, scores, self._marks_noise))
             other._classifier = consensus.classifier
+            if self._prototypes is not None:
+                other._prototypes = self._prototypes.at(consensus, other.labels_)
             weights = np.zeros(self.ensemble_.n_members)
             weights[self.selected_members_] = consensus.ensemble.weights
             other._member_columns = {**self._member_columns, "weight": weights}
@@ -261,7 +297,9 @@ class ConsensusClustering(Clusterer):
 
     def _labels_at(self, k: int) -> Any:
         if self.ensemble_.table.is_chunked:
-            return self.cut(k).labels_
+            consensus = self.consensus_.nested(self._tree().cut(k), self._classifier)
+            scores = getattr(self, "outlier_scores_", None)
+            return _answers_of(consensus, scores, self._marks_noise)["labels_"]
         return np.where(self.labels_ < 0, -1, self._tree().cut(k))
 
     def _tree(self) -> Hierarchy:
