@@ -9,10 +9,11 @@ if TYPE_CHECKING:
     from gpuens import plot
     from gpuens.consensus import Consensus
     from gpuens.consensus.combine import combine
-    from gpuens.description.describe import Description, describe
+    from gpuens.description.describe import describe
     from gpuens.ensemble import Ensemble
     from gpuens.estimators import MCEMS, Chameleon, ConsensusClustering
     from gpuens.generation.generate import generate
+    from gpuens.reporting.report import report
     from gpuens.selection.select import select
     from gpuens.solvers.kmeans import KMeansResult, kmeans
     from gpuens.stability.choose_k import choose_k
@@ -25,7 +26,6 @@ __all__ = [
     "Chameleon",
     "Consensus",
     "ConsensusClustering",
-    "Description",
     "Ensemble",
     "KChoice",
     "KMeansResult",
@@ -37,6 +37,7 @@ __all__ = [
     "kmeans",
     "load",
     "plot",
+    "report",
     "save",
     "select",
     "use_backend",
@@ -45,10 +46,11 @@ __all__ = [
 # Loaded on first use, because scikit-learn alone takes a second to import.
 _NAMES_BY_MODULE = {
     "consensus": ("Consensus", "combine"),
-    "description": ("Description", "describe"),
+    "description": ("describe",),
     "ensemble": ("Ensemble",),
     "estimators": ("MCEMS", "Chameleon", "ConsensusClustering"),
     "generation": ("generate",),
+    "reporting": ("report",),
     "selection.select": ("select",),
     "solvers.kmeans": ("KMeansResult", "kmeans"),
     "stability.choose_k": ("choose_k",),

@@ -17,6 +17,7 @@ _METRIC_IN_PYTHON = re.compile(r"metric='(\w+)'(?: to ConsensusClustering, gener
 
 def main(arguments: Sequence[str] | None = None) -> None:
     options = build_parser().parse_args(arguments)
+    options.words = ["gpuens", *(sys.argv[1:] if arguments is None else arguments)]
     name = options.command.replace("-", "_")
     try:
         with warnings.catch_warnings():

@@ -126,6 +126,8 @@ def _add_output(parser: argparse.ArgumentParser, default: str, picture: str = ""
     )
     if picture:
         add("--plot", type=Path, metavar="FILE", help=f"save {picture} as .png, .pdf or .svg")
+        about = "save one HTML page that says what was found, and how far to trust it"
+        add("--report", dest="page", type=Path, metavar="FILE", help=about)
     return add
 
 

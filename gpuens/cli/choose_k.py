@@ -10,6 +10,7 @@ from gpuens.cli.arguments import given
 from gpuens.cli.features import read_and_prepare
 from gpuens.cli.messages import listed
 from gpuens.cli.model import spread
+from gpuens.cli.page import page_of, seed_of
 from gpuens.cli.report import Report
 from gpuens.cli.results import format_evidence
 
@@ -24,13 +25,13 @@ def choose_k(options: Namespace) -> None:
     if options.k and (untried := [k for k in asked if k > 1 and k not in options.k]):
         raise ValueError(f"--at {untried[0]} is not among the values of -k. Add it there.")
     report = Report.of(options)
-    samples, _, X, rows = read_and_prepare(options, report)
+    samples, preparation, X, rows = read_and_prepare(options, report)
     usual = range(2, max(2, min(_HIGHEST_DEFAULT_K, X.shape[0] // 3)) + 1)
     parameters = given(
         n_resamples=options.resamples,
         base=options.base,
         metric=options.metric,
-        random_state=options.seed,
+        random_state=seed_of(options),
     )
     with report.progress():
         choice = gpuens.choose_k(X, options.k or sorted({*usual, *asked}), **parameters)
@@ -43,6 +44,8 @@ def choose_k(options: Namespace) -> None:
             if not asked and choice.best_k == 1:
                 report.say("For the clusters at a k that does not stand out, add --at K.")
             contents[report.output] = report.table_of(samples.ids, columns)
+        if report.page:
+            contents[report.page] = page_of(options, choice, samples, (preparation, X, rows))
         report.deliver(choice, contents)
 
 

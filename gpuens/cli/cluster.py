@@ -8,6 +8,7 @@ from gpuens.cli.arguments import given
 from gpuens.cli.features import read_and_prepare
 from gpuens.cli.messages import listed
 from gpuens.cli.model import TableModel, spread
+from gpuens.cli.page import page_of, seed_of
 from gpuens.cli.report import Report
 from gpuens.consensus.registry import check_method
 from gpuens.estimators import ConsensusClustering
@@ -23,7 +24,7 @@ def cluster(options: Namespace) -> None:
         base=options.base,
         metric=options.metric,
         outliers=options.outliers,
-        random_state=options.seed,
+        random_state=seed_of(options),
     )
     with report.progress():
         model = ConsensusClustering(options.k, method=options.method, **parameters).fit(X)
@@ -44,4 +45,6 @@ def cluster(options: Namespace) -> None:
         contents = {report.output: report.table_of(samples.ids, columns)}
         if report.save:
             contents[report.save] = archived(TableModel(model, preparation, samples.id_column))
+        if report.page:
+            contents[report.page] = page_of(options, model, samples, (preparation, X, rows))
         report.deliver(model, contents)

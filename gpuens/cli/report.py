@@ -31,6 +31,7 @@ class Report:
     id_style: str
     quiet: bool
     model: Path | None = None
+    page: Path | None = None
     plot: Path | None = None
     table: Path | None = None
     save: Path | None = None
@@ -49,6 +50,10 @@ class Report:
         if self.plot:
             figures.check_figure_name(self.plot)
             paths["--plot"] = self.plot
+        if self.page:
+            if self.page.suffix.lower() not in (".html", ".htm"):
+                raise ValueError(f"--report {self.page}: end the name in .html.")
+            paths["--report"] = self.page
         if self.save:
             paths["--save"] = self.save
         inputs = {"the input": Path("/dev/stdin") if str(self.file) == "-" else self.file}

@@ -13,6 +13,8 @@ from gpuens.consensus import Consensus
 from gpuens.ensemble import Ensemble
 from gpuens.stability.result import KChoice
 
+_ON_COLUMNS = ("euclidean", "cosine", "correlation", "spearman")
+
 
 @dataclass(frozen=True, eq=False)
 class Clustering:
@@ -27,6 +29,8 @@ class Clustering:
     """How many copies each row counts as, under sample weights."""
     sample_names: np.ndarray | None = None
     metric: str = "euclidean"
+    centres: np.ndarray | None = None
+    """A row for each label, in the columns that were clustered, if the metric can compare them."""
 
     @classmethod
     def of(cls, result: Any) -> Self:
@@ -65,6 +69,7 @@ class Clustering:
             None if ensemble is None else ensemble.table.counts,
             ensemble.sample_names if names is None and ensemble is not None else names,
             metric if isinstance(metric, str) and metric else "euclidean",
+            part("cluster_centers") if metric in _ON_COLUMNS else None,
         )
 
     @cached_property

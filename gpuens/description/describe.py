@@ -120,6 +120,10 @@ def description_of(
     X = None if X is None else check_features(X, clustering)
     known = None if annotations is None else check_annotations(annotations, clustering)
     features, neighbours = _compare(clustering, X, feature_names, most_rows, most_features)
+    if clustering.centres is not None and len(clustering.ids) > 1:
+        # X may be in other units than those that were clustered.
+        centres = np.nan_to_num(clustering.centres[clustering.ids])
+        neighbours = nearest.nearest_of_centres(centres, clustering.metric)
     clusters = _cluster_table(clustering, features, neighbours)
     if known is None or not known.shape[1] or not clustering.weights.any():
         none = pd.DataFrame(index=pd.Index([], name="annotation"), columns=ANNOTATION_COLUMNS)

@@ -24,6 +24,10 @@ def nearest_by_means(profiles: Profiles, metric: str) -> np.ndarray:
             of.div(2 * of.sum(axis=1), axis=0).fillna(0) for of in profiles.crosstabs.values()
         ]
         return _nearest(np.hstack([means / np.where(spans > 0, spans, 1), *shares]), "manhattan")
+    return nearest_of_centres(means, metric)
+
+
+def nearest_of_centres(means: np.ndarray, metric: str) -> np.ndarray:
     if metric == "spearman":
         means = rankdata(means, axis=1)
     if metric != "cosine":

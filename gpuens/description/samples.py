@@ -39,11 +39,14 @@ class Samples:
         return cls(rows[drawn], groups, weights, k, not drawn.all())
 
     def take(self, table: Any) -> Any:
-        if is_dask(table):
-            return Chunked(table).take(self.rows, _as_it_is)
-        if len(self.rows) == table.shape[0]:
-            return table
-        return getattr(table, "iloc", table)[self.rows]
+        return take_rows(table, self.rows)
+
+
+def take_rows(table: Any, rows: np.ndarray) -> Any:
+    """Some distinct, sorted rows on the host."""
+    if is_dask(table):
+        return Chunked(table).take(rows, _as_it_is)
+    return table if len(rows) == table.shape[0] else getattr(table, "iloc", table)[rows]
 
 
 def _as_it_is(piece: Any, first_row: int) -> Any:

@@ -7,6 +7,7 @@ import numpy as np
 
 from gpuens import backend
 from gpuens.generation.data import Data
+from gpuens.inputs.chunked import Chunked
 from gpuens.solvers.space import Space
 from gpuens.storage import stored_as
 
@@ -45,7 +46,7 @@ class Candidates:
         totals, kept = np.bincount(leaves, weights), np.bincount(leaves, weights * drawn)
         masses = weights[drawn] * totals[leaves[drawn]] / kept[leaves[drawn]]
         rows = rows[drawn]
-        points = backend.to_host(space.enter(data.take(rows))) if len(rows) else np.zeros((0, 1))
+        points = _points_of(data, space, rows) if len(rows) else np.zeros((0, 1))
         return cls(rows if data.places is None else data.places[rows], points, masses)
 
     def best(self, labels: np.ndarray, confidence: np.ndarray, k: int) -> list[np.ndarray]:
@@ -60,6 +61,13 @@ class Candidates:
             rows = list(dict.fromkeys(self.rows[own].tolist()))
             found.append(np.array(rows[:N_EXEMPLARS], np.int64))
         return found
+
+
+def _points_of(data: Data, space: Space, rows: np.ndarray) -> np.ndarray:
+    if not isinstance(data.rows, Chunked):
+        return backend.to_host(space.enter(data.take(rows)))
+    # Memory is short, so the features are never held all at once.
+    return data.rows.take(rows, lambda piece, start: space.enter(data.space.read(piece, start)))
 
 
 def last_rows(groups: np.ndarray, n_groups: int) -> np.ndarray:
