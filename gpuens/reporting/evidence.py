@@ -36,8 +36,8 @@ def families_of(subject: Subject) -> list[dict[str, Any]]:
         return []
     else:
         ensemble = consensus.ensemble
-        names = ensemble.member_names
-        names = [f"member {at}" for at in range(ensemble.n_members)] if names is None else names
+        own = ensemble.member_names
+        names = [f"member {at}" for at in range(ensemble.n_members)] if own is None else own
         columns = {"n_clusters": ensemble.clusters_per_member, "weight": ensemble.weights}
         members = pd.DataFrame({"base": list(map(str, names)), **columns})
     members["agreement"] = np.nan

@@ -8,10 +8,8 @@ from gpuens.description.clustering import Clustering
 from gpuens.reporting.subject import Subject
 from gpuens.stability.result import KChoice
 
-SURE, DOUBTFUL = 0.8, 0.5
+SURE, DOUBTFUL = 0.8, 0.6
 """Confidence from the first up is sure, and below the second is doubtful."""
-# One Gaussian cloud that is cut in three has a mean confidence below this.
-_FAIR = 0.6
 # Real clusters that overlap lose confidence and keep their stability. Stray rows lose nearly all.
 _STRAY = 0.25
 # An annotation this strongly linked is worth a sentence at the top.
@@ -41,7 +39,7 @@ def grade_of(confidence: float, stability: float) -> str | None:
         return None
     if confidence >= SURE:
         return "firm"
-    return "fair" if confidence >= (_STRAY if stability >= SURE else _FAIR) else "weak"
+    return "fair" if confidence >= (_STRAY if stability >= SURE else DOUBTFUL) else "weak"
 
 
 def mean_confidence(clustering: Clustering) -> np.ndarray:
