@@ -23,7 +23,7 @@ def read(name):
     return pickle.loads(gzip.decompress((Path(__file__).with_name("stored") / name).read_bytes()))
 
 
-FIXTURES = {name: read(f"{name}.pickle.gz") for name in ["format-1"]}
+FIXTURES = {name: read(f"{name}.pickle.gz") for name in ["format-1", "format-2"]}
 
 
 def each(section):
@@ -68,6 +68,9 @@ def test_an_estimator_reads_and_predicts(backend, opened, case, data):
     if "predicted" in answers:
         new_rows = as_given(case["data"], data[case["data"]][-20:])
         assert_same(model.predict_with_confidence(new_rows), answers.pop("predicted"))
+        if "scored" in answers:
+            assert_same(model.score_outliers(new_rows), answers.pop("scored"))
+            assert_same(model.members_.to_dict("list"), answers.pop("members"))
         assert_same(model.ensemble_.labels, answers.pop("ensemble"))
         assert_same(model.consensus_, answers.pop("consensus"))
         assert model.consensus_.cut(2).n_clusters == 2
@@ -82,6 +85,32 @@ def test_an_estimator_prints_clones_and_refits(opened, case, data):
     copy = clone(model).fit(X)
     assert_array_equal(model.fit(X).labels_, copy.labels_)
     assert adjusted_rand_score(copy.labels_, case["answers"]["labels_"]) > 0.8
+
+
+@pytest.mark.parametrize("section", ["estimators", "results"])
+def test_saved_files_hold_what_the_pickles_do(tmp_path, section):
+    for case in FIXTURES["format-2"][section].values():
+        (tmp_path / "saved").write_bytes(case["file"])
+        found, answers = gpuens.load(tmp_path / "saved"), case["answers"]
+        names = {"labels_", "confidence_", "outlier_scores_", "confidence", "inertia", "best_k"}
+        assert type(found) is type(pickle.loads(case["pickle"]))
+        assert_same(found, {name: answers[name] for name in names & set(answers) or ["labels"]})
+
+
+def test_a_model_from_the_command_line_predicts(tmp_path):
+    case, X = FIXTURES["format-2"]["table model"], FIXTURES["format-2"]["data"]["frame"]
+    (tmp_path / "saved").write_bytes(case["file"])
+    assert_same(gpuens.load(tmp_path / "saved").predict(as_given("frame", X)), case["labels"])
+
+
+def test_a_model_of_format_1_gains_members_and_levels_but_no_outlier_scores():
+    fixture = FIXTURES["format-1"]
+    model, X = pickle.loads(fixture["estimators"]["default"]["pickle"]), fixture["data"]["narrow"]
+    assert model.members_.weight.tolist() == pytest.approx([1 / 6] * 6)
+    assert any(level is model.labels_ for level in model.levels_)
+    assert len(set(zip(model.cut(2).predict(X), model.predict(X), strict=True))) == 3
+    with pytest.raises(ValueError, match="Fit it again"):
+        model.score_outliers(X)
 
 
 @pytest.mark.parametrize("release", FIXTURES)

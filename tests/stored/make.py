@@ -6,6 +6,7 @@ answers that the release gave, as plain arrays. A fixture is made once, by its o
 
 import gzip
 import pickle
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -13,6 +14,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import scipy.sparse
+from scipy.spatial.distance import cdist
 from sklearn.cluster import DBSCAN, KMeans
 from sklearn.datasets import make_blobs
 from sklearn.mixture import GaussianMixture
@@ -24,6 +26,7 @@ import gpuens
 ESTIMATOR_ANSWERS = (
     "labels_", "n_clusters_", "confidence_", "stability_", "memberships_", "selected_members_",
     "linkage_", "cophenetic_correlation_", "n_features_in_", "feature_names_in_",
+    "outlier_scores_", "levels_", "exemplars_", "cluster_centers_",
 )  # fmt: skip
 CONSENSUS_ANSWERS = "labels", "n_clusters", "confidence", "stability", "memberships", "linkage"
 
@@ -39,6 +42,9 @@ def data_sets():
         "wide": wide,
         "sparse": rng.poisson(rates).astype(np.float32),
         "frame": narrow,
+        "mixed": narrow,
+        "distances": cdist(narrow, narrow[:-20], "cityblock"),
+        "graph": cdist(narrow, narrow[:-20]),
     }
 
 
@@ -46,6 +52,10 @@ def as_given(kind, values):
     """Arrays are stored bare, so that no other library's pickles are needed to read the data."""
     if kind == "sparse":
         return scipy.sparse.csr_array(values)
+    if kind == "graph":
+        return scipy.sparse.csr_array(values * (values <= np.sort(values, axis=1)[:, [12]]))
+    if kind == "mixed":
+        return pd.DataFrame(values).add_prefix("x").assign(top=values.argmax(axis=1).astype(str))
     return pd.DataFrame(values, columns=list("abcdef")) if kind == "frame" else values
 
 
@@ -70,6 +80,15 @@ def estimators():
         "pipeline": ("narrow", model(base=scaled, k_range=(3, 3))),
         "new bases": ("narrow", model(base=["leiden", "density", "gmm"], sample_fraction=0.8)),
         "linkage": ("narrow", model(method="lwea", method_params={"theta": 0.5})),
+        "medoids": ("narrow", model(base="pam", method="lca")),
+        "noise": ("narrow", model(outliers="noise")),
+        "cut": ("narrow", model()),
+        "correlation": ("wide", model(metric="correlation")),
+        "sparse cosine": ("sparse", model(metric="cosine")),
+        "gower": ("mixed", model(metric="gower")),
+        "gower by ramps": ("mixed", model(metric="gower", base="kmeans", feature_fraction=0.9)),
+        "distances": ("distances", model(metric="precomputed")),
+        "graph": ("graph", model(metric="precomputed")),
         "mcems": ("frame", gpuens.MCEMS(3, members=["ward", "average", "ward:local"])),
         "chameleon": ("frame", gpuens.Chameleon(3, n_neighbors=9)),
     }
@@ -88,10 +107,12 @@ def both_ways(result):
 def estimator_cases(sets):
     for name, (kind, model) in estimators().items():
         model.set_params(random_state=0).fit(as_given(kind, sets[kind][:-20]))
+        model = model.cut(2) if name == "cut" else model
         # It is pickled before anything lazy is read, as most users' models were.
         stored, answers = both_ways(model), answers_of(model, ESTIMATOR_ANSWERS)
         if hasattr(model, "predict"):
             answers["predicted"] = model.predict_with_confidence(as_given(kind, sets[kind][-20:]))
+            answers["scored"] = model.score_outliers(as_given(kind, sets[kind][-20:]))
             answers["members"] = model.members_.to_dict("list")
             answers["ensemble"] = np.array(model.ensemble_.labels)
             answers["consensus"] = answers_of(model.consensus_, CONSENSUS_ANSWERS)
@@ -101,6 +122,8 @@ def estimator_cases(sets):
 def result_cases(X):
     ensemble = gpuens.generate(X, 8, base="kmeans", sample_fraction=0.8, random_state=0)
     yield "ensemble", ensemble, lambda: {"labels": np.array(ensemble.labels)}
+    weighted = gpuens.combine(ensemble, 3, sample_weight=np.arange(len(X)) % 3, random_state=0)
+    yield "weighted", weighted, lambda: answers_of(weighted, CONSENSUS_ANSWERS)
     for method in "auto", "eac", "mcla":
         fused = gpuens.combine(ensemble, 3, method=method, random_state=0)
         yield f"consensus {method}", fused, lambda fused=fused: answers_of(fused, CONSENSUS_ANSWERS)
@@ -111,6 +134,7 @@ def result_cases(X):
     def choice_answers():
         return {
             "best_k": choice.best_k,
+            "candidates": choice.candidates,
             "table": {name: column.to_numpy() for name, column in choice.table.items()},
             "cdf": choice.cdf.to_numpy(),
             "labels": {k: choice.labels(k) for k in (2, 3, 4)},
@@ -118,6 +142,16 @@ def result_cases(X):
         }
 
     yield "choice", choice, choice_answers
+
+
+def table_model(X):
+    """What the command line saves, and what it then predicts."""
+    with tempfile.TemporaryDirectory() as folder:
+        table, saved = Path(folder) / "table.csv", Path(folder) / "saved"
+        as_given("frame", X).to_csv(table, index=False)
+        options = ["-k", "3", "--scale", "--save", saved, "-o", Path(folder) / "out.csv"]
+        subprocess.run([sys.executable, "-m", "gpuens", "cluster", table, *options], check=True)
+        return {"file": saved.read_bytes(), "labels": gpuens.load(saved).predict(as_given("frame", X))}
 
 
 def main(path):
@@ -130,6 +164,7 @@ def main(path):
         "data": sets,
         "estimators": dict(estimator_cases(sets)),
         "results": results,
+        "table model": table_model(sets["frame"]),
         "unfitted": pickle.dumps(gpuens.ConsensusClustering(3, n_members=6, random_state=0)),
     }
     Path(path).write_bytes(gzip.compress(pickle.dumps(fixture), mtime=0))
