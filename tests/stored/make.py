@@ -151,7 +151,10 @@ def table_model(X):
         as_given("frame", X).to_csv(table, index=False)
         options = ["-k", "3", "--scale", "--save", saved, "-o", Path(folder) / "out.csv"]
         subprocess.run([sys.executable, "-m", "gpuens", "cluster", table, *options], check=True)
-        return {"file": saved.read_bytes(), "labels": gpuens.load(saved).predict(as_given("frame", X))}
+        return {
+            "file": saved.read_bytes(),
+            "labels": gpuens.load(saved).predict(as_given("frame", X)),
+        }
 
 
 def main(path):

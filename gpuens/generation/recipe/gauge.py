@@ -36,9 +36,11 @@ class Residual:
 
     def squares(self, framed: Array) -> Array:
         ops = backend.active()
-        xp, offsets = ops.xp, framed - ops.to_device(self.centre)
-        kept = xp.square(offsets @ ops.to_device(self.basis)).sum(axis=1)
-        return self.weight * xp.maximum(xp.square(offsets, out=offsets).sum(axis=1) - kept, 0)
+        # In float64, how BLAS rounds a piece of rows does not reach the float32 result.
+        xp, offsets = ops.xp, framed - ops.to_device(self.centre, np.float64)
+        kept = xp.square(offsets @ ops.to_device(self.basis, np.float64)).sum(axis=1)
+        dropped = xp.square(offsets, out=offsets).sum(axis=1) - kept
+        return (self.weight * xp.maximum(dropped, 0)).astype(np.float32)
 
 
 @stored_as("gauge")
