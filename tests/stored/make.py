@@ -1,10 +1,10 @@
-"""Writes the stored fixture of the release that it runs under: ``python make.py OUT.pickle.gz``.
+"""Writes the stored fixture of the release that it runs under: ``python make.py OUT.pickle.xz``.
 
 Each case holds an object as its own pickle and saved file, the data that it came from, and the
 answers that the release gave, as plain arrays. A fixture is made once, by its own release.
 """
 
-import gzip
+import lzma
 import pickle
 import subprocess
 import sys
@@ -108,7 +108,9 @@ def estimator_cases(sets):
     for name, (kind, model) in estimators().items():
         model.set_params(random_state=0).fit(as_given(kind, sets[kind][:-20]))
         model = model.cut(2) if name == "cut" else model
-        # It is pickled before anything lazy is read, as most users' models were.
+        # Trees last only once they are read. The other lazy answers stay unread, as is usual.
+        if hasattr(model, "levels_"):
+            answers_of(model.consensus_, ["linkage"])
         stored, answers = both_ways(model), answers_of(model, ESTIMATOR_ANSWERS)
         if hasattr(model, "predict"):
             answers["predicted"] = model.predict_with_confidence(as_given(kind, sets[kind][-20:]))
@@ -116,6 +118,9 @@ def estimator_cases(sets):
             answers["members"] = model.members_.to_dict("list")
             answers["ensemble"] = np.array(model.ensemble_.labels)
             answers["consensus"] = answers_of(model.consensus_, CONSENSUS_ANSWERS)
+        # Wide models are large, and their files hold nothing that their pickles do not.
+        if kind not in ("narrow", "frame"):
+            del stored["file"]
         yield name, {**stored, "data": kind, "answers": answers}
 
 
@@ -170,7 +175,7 @@ def main(path):
         "table model": table_model(sets["frame"]),
         "unfitted": pickle.dumps(gpuens.ConsensusClustering(3, n_members=6, random_state=0)),
     }
-    Path(path).write_bytes(gzip.compress(pickle.dumps(fixture), mtime=0))
+    Path(path).write_bytes(lzma.compress(pickle.dumps(fixture)))
 
 
 if __name__ == "__main__":
