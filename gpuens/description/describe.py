@@ -16,7 +16,7 @@ from gpuens.description.annotations import (
 )
 from gpuens.description.clustering import Clustering
 from gpuens.description.profiles import FEATURE_COLUMNS, Profiles
-from gpuens.description.samples import Samples, check_annotations, check_features
+from gpuens.description.samples import Samples, check_annotations, check_features, in_order_of
 from gpuens.inputs.arguments import check_count
 from gpuens.inputs.chunked import is_dask
 
@@ -118,6 +118,7 @@ def description_of(
 ) -> Description:
     """As `describe`, on a draw of ``most_rows``, and with ``most_features`` a cluster."""
     X = None if X is None else check_features(X, clustering)
+    annotations = in_order_of(X, annotations, clustering)
     known = None if annotations is None else check_annotations(annotations, clustering)
     features, neighbours = _compare(clustering, X, feature_names, most_rows, most_features)
     if clustering.centres is not None and len(clustering.ids) > 1:

@@ -49,6 +49,8 @@ class Profiles:
             raise ValueError(f"feature_names has {len(names):,} names for {d:,} columns.")
         if isinstance(table, pd.DataFrame) and all(map(_is_plain_number, table.dtypes)):
             table = table.to_numpy()
+        if isinstance(table, np.ndarray) and table.dtype.kind == "f":
+            _refuse_infinity(table, names)
         if scipy.sparse.issparse(table) or _is_plain_number(getattr(table, "dtype", None)):
             return cls(names, kinds, contrast_numbers(table, samples), {}, {})
 
@@ -90,6 +92,11 @@ class Profiles:
         columns |= {"cluster": ids[clusters], "feature": self.names[features]}
         columns |= {"level": level, "lift": lift, "kind": self.kinds[features]}
         return pd.DataFrame({name: columns[name] for name in FEATURE_COLUMNS}, copy=False)
+
+
+def _refuse_infinity(table: np.ndarray, names: np.ndarray) -> None:
+    if len(columns := names[np.isinf(table).any(axis=0)].tolist()):
+        raise ValueError(f"Column {columns[0]!r} holds infinity. Make it NaN if it is missing.")
 
 
 def _is_plain_number(dtype: Any) -> bool:

@@ -56,10 +56,36 @@ def _as_it_is(piece: Any, first_row: int) -> Any:
 def check_features(X: Any, clustering: Clustering) -> Any:
     """A sparse matrix, a DataFrame, or a host or Dask array, with the rows of the result."""
     X = check_sparse(X) if scipy.sparse.issparse(X) else check_table(X)
+    _refuse_ambiguous_order(X, clustering, "X")
     return _in_order(X, clustering, "X", may_lack_rows=False)
 
 
+def in_order_of(X: Any, annotations: Any, clustering: Clustering) -> Any:
+    """Where the result has no names, the index of X says which row of the annotations is which."""
+    if clustering.sample_names is not None or not isinstance(X, pd.DataFrame):
+        return annotations
+    is_pandas = isinstance(annotations, pd.DataFrame | pd.Series)
+    if is_pandas and annotations.index.is_unique and X.index.isin(annotations.index).all():
+        return annotations.loc[X.index]
+    return annotations
+
+
+def _refuse_ambiguous_order(table: Any, clustering: Clustering, name: str) -> None:
+    """After a shuffle, an index of 0, 1, 2, … may be the old names or the new positions."""
+    names = clustering.sample_names
+    if names is None or not hasattr(table, "iloc") or row_names(table) is not None:
+        return
+    if names.dtype.kind in "iu" and np.array_equal(np.sort(names), table.index):
+        raise ValueError(
+            f"The samples were clustered in a shuffled order, and the rows of {name} are numbered "
+            f"0, 1, 2 and so on. If those are their names, pass {name}.loc[index], with the index "
+            f"that was clustered. If the rows are in that order already, pass .set_axis(index)."
+        )
+
+
 def check_annotations(annotations: Any, clustering: Clustering) -> pd.DataFrame:
+    for part in annotations.values() if isinstance(annotations, dict) else [annotations]:
+        _refuse_ambiguous_order(part, clustering, "annotations")
     if isinstance(annotations, pd.DataFrame):
         table = annotations
     elif isinstance(annotations, dict):

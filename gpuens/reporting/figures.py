@@ -15,7 +15,7 @@ from sklearn.preprocessing import scale
 
 from gpuens import plot
 from gpuens.description.describe import is_distance_matrix
-from gpuens.description.samples import check_annotations, check_features, take_rows
+from gpuens.description.samples import check_annotations, check_features, in_order_of, take_rows
 from gpuens.plot.layout import shown_rows
 from gpuens.reporting.evidence import level_counts
 from gpuens.reporting.subject import MOST_ROWS, Subject
@@ -77,12 +77,13 @@ def pictures_of(subject: Subject) -> dict[str, Picture]:
     return pictures
 
 
-def _tracks(subject: Subject) -> pd.DataFrame | None:
+def _tracks(subject: Subject) -> dict[Any, Any] | None:
     """The annotations that are most linked with the clusters."""
     if not len(strongest := subject.description.annotations.index[:_MOST_TRACKS]):
         return None
-    table = check_annotations(subject.annotations, subject.clustering).reset_index(drop=True)
-    return table.loc[:, table.columns.to_flat_index().isin(strongest)]
+    annotations = in_order_of(subject.X, subject.annotations, subject.clustering)
+    table = check_annotations(annotations, subject.clustering)
+    return {name: column.array for name, column in table.items() if name in strongest}
 
 
 def _scatter(subject: Subject, ax: Any) -> None:
@@ -100,6 +101,8 @@ def _scatter(subject: Subject, ax: Any) -> None:
             metric = "euclidean"
     confidence = None if clustering.confidence is None else clustering.confidence[rows]
     is_flat = X.shape[1] <= 2 and not _is_mixed(X) and metric != "precomputed"
+    if isinstance(X, pd.DataFrame) and not is_flat and metric != "gower":
+        X = X.to_numpy(np.float64)
     if is_scaled := metric == "euclidean" and not is_flat and _has_one_wide_column(X):
         X = scale(np.asarray(X, np.float64))
     measure: Any = None if is_flat else metric

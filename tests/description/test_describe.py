@@ -137,3 +137,17 @@ def test_rows_are_matched_by_name():
         gpuens.describe(fused, X[1:])
     with pytest.raises(ValueError, match="X has 5 rows, but 6 samples"):
         gpuens.describe(fused, X.to_numpy()[1:])
+
+
+def test_a_reordered_table_is_never_matched_wrongly():
+    table = pd.DataFrame({"x": [0, 0, 0, 1, 1, 1]})
+    found = gpuens.describe(gpuens.combine(table, 2), table, table[::-1])
+    assert found.crosstabs["x"].to_dict("list") == {"0": [3, 0], "1": [0, 3]}
+    shuffled = table.iloc[[3, 0, 4, 1, 5, 2]]
+    with pytest.raises(ValueError, match="shuffled order, and the rows of annotations"):
+        gpuens.describe(gpuens.combine(shuffled, 2), shuffled, {"x": table.x})
+
+
+def test_infinity_is_refused():
+    with pytest.raises(ValueError, match="Column 'b' holds infinity"):
+        gpuens.describe([0, 1], pd.DataFrame({"a": [1.0, 2], "b": [1, np.inf]}))
