@@ -52,7 +52,7 @@ def pictures_of(subject: Subject) -> dict[str, Picture]:
     result, k = subject.result, len(subject.clustering.ids)
     if not can_draw() or not 0 < k <= _MOST_CLUSTERS:
         return {}
-    pictures, wide = {}, float(np.clip(3 + 0.12 * k, 8, 15))
+    pictures, wide = {}, float(np.clip(5 + 0.25 * k, 6.4, 15))
     if subject.X is not None:
         pictures["scatter"] = _picture(partial(_scatter, subject), 6.4, 5.4)
     if subject.consensus is not None:
