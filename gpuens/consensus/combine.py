@@ -6,7 +6,7 @@ from gpuens.consensus.fusion import Consensus
 from gpuens.consensus.problem import Problem
 from gpuens.consensus.registry import check_method
 from gpuens.ensemble import Ensemble
-from gpuens.inputs.arguments import check_count, check_random_state
+from gpuens.inputs.arguments import check_count, check_random_state, recorded_seed
 from gpuens.inputs.weights import check_sample_weight
 
 
@@ -66,4 +66,6 @@ def combine(
     if sample_weight is not None:
         counts = check_sample_weight(sample_weight, ensemble.n_samples)
         ensemble.table = ensemble.table.with_counts(counts)
-    return Consensus(Problem.of(ensemble, method, options, rng), n_clusters)
+    consensus = Consensus(Problem.of(ensemble, method, options, rng), n_clusters)
+    consensus.parameters = options | recorded_seed(random_state)
+    return consensus

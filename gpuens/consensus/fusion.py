@@ -1,8 +1,9 @@
 """The result of fusing an ensemble: `Consensus`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cached_property, partial
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from gpuens.backend.indexing import number_by_appearance
 from gpuens.backend.memory import require_memory
 from gpuens.consensus import support
 from gpuens.consensus.classifier import VERDICT, RowClassifier, split_verdicts
-from gpuens.consensus.hierarchy import Hierarchy, _leaves
+from gpuens.consensus.hierarchy import Hierarchy, choose_leaves
 from gpuens.consensus.problem import Problem
 from gpuens.consensus.solution import Solution
 from gpuens.consensus.summary import summary_html
@@ -45,6 +46,9 @@ class Consensus(Stored):
     Over chunked rows the method runs on a sample, and one pass then gives every row the label and
     confidence that it would get as a new row. On Dask, per-sample results are Dask arrays.
     """
+
+    parameters: Mapping[str, Any] = MappingProxyType({})
+    """The method's options and the seed, for a report."""
 
     def __init__(
         self, problem: Problem, n_clusters: Any, answers: dict[str, Any] | None = None
@@ -98,7 +102,9 @@ class Consensus(Stored):
     def cut(self, n_clusters: int | None) -> "Consensus":
         """The consensus with another number of clusters, reusing the matrices or the tree."""
         same = n_clusters is not None and check_count("n_clusters", n_clusters) == self.n_clusters
-        return Consensus(self._problem, n_clusters, self._answers if same else None)
+        cut = Consensus(self._problem, n_clusters, self._answers if same else None)
+        cut.parameters = dict(self.parameters)
+        return cut
 
     @property
     def sample_labels(self) -> np.ndarray:
@@ -114,7 +120,7 @@ class Consensus(Stored):
         """`Hierarchy.leaf_of`, without the cost of the tree. It is not for users."""
         with self._problem.resumed() as solution:
             labels, rng = self._row_labels(solution), np.random.default_rng(self._problem.seed)
-            leaf_of = _leaves(solution.table, labels, int(labels.max()) + 1, rng)[2]
+            leaf_of = choose_leaves(solution.table, labels, int(labels.max()) + 1, rng)[2]
             return solution.per_sample(backend.active().to_device(leaf_of, np.int32), -1)
 
     def nested(self, labels: np.ndarray, parent: RowClassifier) -> "Consensus":

@@ -52,7 +52,9 @@ class Hierarchy:
     def of(cls, solution: Solution, labels: Array, centres: np.ndarray | None, seed: int) -> Self:
         """``labels`` are those of the solution's rows, and ``centres`` those of the clusters."""
         ops, k = backend.active(), int(labels.max()) + 1
-        leaves, clusters, leaf_of = _leaves(solution.table, labels, k, np.random.default_rng(seed))
+        leaves, clusters, leaf_of = choose_leaves(
+            solution.table, labels, k, np.random.default_rng(seed)
+        )
         tree = _link(leaves, clusters, centres)
         ks = _stable_ks(leaves, tree, k)
         per_sample = solution.per_sample(ops.to_device(leaf_of, np.int32), -1)
@@ -71,7 +73,7 @@ class Hierarchy:
         return sorted(list(dict.fromkeys([own, *self.stable_ks.tolist()]))[:MOST_LEVELS])
 
 
-def _leaves(
+def choose_leaves(
     table: LabelTable, labels: Array, k: int, rng: np.random.Generator
 ) -> tuple[LabelTable, np.ndarray, np.ndarray]:
     """A row for each leaf, in order of appearance; each leaf's final cluster; each row's leaf."""

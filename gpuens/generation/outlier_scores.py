@@ -40,6 +40,8 @@ _WALK_STEPS = 8
 # A sparse cluster gets none of its own radius at the first mean chance of staying, and all at the
 # second.
 _CLOSURES = (0.5, 0.9)
+# The walk counts from nothing to fully between these numbers of landmarks in a cluster.
+_WALKED_SIZES = (5, 100)
 # The upper quartile of a normal distribution.
 _QUARTILE = 0.6745
 
@@ -84,7 +86,9 @@ class OutlierScorer:
             usual,
             min(max(deviation, least), _MOST_DEVIATION),
             _centres(group.points, label_of, k),
-            staying,
+            # Any walk soon reaches the edge of a small cluster, so it counts as a shorter one.
+            staying
+            ** np.interp(np.bincount(label_of)[label_of], _WALKED_SIZES, (0, 1)).astype(np.float32),
         )
         return scorer, {"score": scorer.scores(logs, labels), "staying": scorer.staying[landmarks]}
 

@@ -44,6 +44,11 @@ def check_choice(name: str, value: Any, choices: Collection[str]) -> str:
     return value
 
 
+def recorded_seed(random_state: Any) -> dict[str, int]:
+    """``random_state`` as a parameter to keep with a result, if it is a plain seed."""
+    return {"random_state": int(random_state)} if isinstance(random_state, Integral) else {}
+
+
 def check_random_state(random_state: Any) -> np.random.Generator:
     """A generator from None, a seed, or either kind of NumPy generator."""
     if isinstance(random_state, np.random.RandomState):

@@ -12,7 +12,13 @@ from gpuens.backend.memory import require_memory
 from gpuens.generation.external import k_parameter
 from gpuens.generation.registry import check_base
 from gpuens.generation.third_party_metrics import check_agrees, is_pairwise
-from gpuens.inputs.arguments import check_choice, check_count, check_number, check_random_state
+from gpuens.inputs.arguments import (
+    check_choice,
+    check_count,
+    check_number,
+    check_random_state,
+    recorded_seed,
+)
 from gpuens.inputs.names import row_names
 from gpuens.progress import progress
 from gpuens.solvers.space import METRICS, Metric, check_rows
@@ -120,7 +126,18 @@ def choose_k(
         "score": evidence.score,
     }
     too_short = evidence.wants_higher_k or count_islands(cohort.points[cohort.paired]) > int(ks[-1])
-    return KChoice(evidence.candidates, too_short, columns, cdfs, members, seed, names)
+    choice = KChoice(evidence.candidates, too_short, columns, cdfs, members, seed, names)
+    choice.metric, choice.parameters = (
+        metric,
+        {
+            "base": base if isinstance(base, str) else repr(base),
+            "metric": metric,
+            "n_resamples": n_resamples,
+            "sample_fraction": float(sample_fraction),
+            **recorded_seed(random_state),
+        },
+    )
+    return choice
 
 
 def _cluster(

@@ -1,6 +1,8 @@
 """What `choose_k` returns."""
 
+from collections.abc import Mapping
 from functools import cached_property
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -46,7 +48,13 @@ class KChoice(Stored):
     n_samples : int
     sample_names : ndarray or None
         The index of X, if it was a DataFrame whose index did not just number the rows.
+    metric : str
+    parameters : dict
+        The other arguments of `choose_k`, and its seed if that was a number.
     """
+
+    metric = "euclidean"
+    parameters: Mapping[str, Any] = MappingProxyType({})
 
     def __init__(
         self,

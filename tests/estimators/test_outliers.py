@@ -72,6 +72,11 @@ def test_confidence_falls_at_a_border_that_all_members_share(fast_backend):
     assert np.median(model.confidence_[abs(X[:, 0] - 2) > 1]) == 1
 
 
+def test_a_handful_of_rows_can_be_sure(fast_backend):
+    model = ConsensusClustering(2, random_state=0).fit([[0, 0], [0, 1], [9, 9], [9, 8]])
+    assert model.confidence_.min() > 0.9
+
+
 def test_a_direction_that_the_projection_drops_still_counts(fast_backend):
     X = blobs(300, 200)[0]
     X[:, -1] = 0

@@ -134,3 +134,14 @@ def test_a_failure_leaves_the_old_file_whole(tmp_path, monkeypatch, no_pictures)
     with pytest.raises(OSError, match=r"report\.html"):
         gpuens.report(fused, X, path)
     assert [each.read_text() for each in tmp_path.iterdir()] == ["old"]
+
+
+def test_results_of_functions_keep_their_seed_and_options(tmp_path):
+    rows = np.random.default_rng(0).normal(size=(40, 3))
+    fused = gpuens.combine(rows > 0, 2, method="lwea", theta=0.625, random_state=12345)
+    choice = gpuens.choose_k(rows, [2, 3], n_resamples=5, metric="cosine", random_state=12345)
+    for result, option in (fused.cut(3), "0.625"), (choice, "cosine"):
+        gpuens.report(result, rows, tmp_path / "page.html")
+        text = (tmp_path / "page.html").read_text("utf-8")
+        assert "12345" in text
+        assert option in text
