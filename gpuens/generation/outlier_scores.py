@@ -40,7 +40,7 @@ _WALK_STEPS = 8
 # A sparse cluster gets none of its own radius at the first mean chance of staying, and all at the
 # second.
 _CLOSURES = (0.5, 0.9)
-# The walk counts from nothing to fully between these numbers of landmarks in a cluster.
+# The walk counts from nothing to fully between these numbers of landmarks in a usual cluster.
 _WALKED_SIZES = (5, 100)
 # The upper quartile of a normal distribution.
 _QUARTILE = 0.6745
@@ -80,15 +80,15 @@ class OutlierScorer:
         label_of[landmarks] = labels % (k + 1)
         staying = np.ones(1, np.float32) if landscape is None else _staying(landscape, label_of, k)
         usual, deviation = _usual_radii(logs, labels, weights, staying[landmarks], k)
+        # Any walk soon reaches the edge of small clusters, so among those it counts as shorter.
+        power = float(np.interp(np.bincount(label_of)[label_of].mean(), _WALKED_SIZES, (0, 1)))
         scorer = cls(
             None if fitted.survey else group,
             gauge,
             usual,
             min(max(deviation, least), _MOST_DEVIATION),
             _centres(group.points, label_of, k),
-            # Any walk soon reaches the edge of a small cluster, so it counts as a shorter one.
-            staying
-            ** np.interp(np.bincount(label_of)[label_of], _WALKED_SIZES, (0, 1)).astype(np.float32),
+            staying**power,
         )
         return scorer, {"score": scorer.scores(logs, labels), "staying": scorer.staying[landmarks]}
 
