@@ -64,7 +64,9 @@ def test_a_whole_fit_which_then_opens_without_a_gpu(backend, parameters):
 
 
 def test_data_goes_up_once_and_little_comes_back(emulated, monkeypatch):
-    # The landmarks of the outlier scores go both ways, but their number is bounded.
+    # The rows kept for outlier scores and exemplars come back, but their numbers are bounded.
+    monkeypatch.setattr("gpuens.estimators.exemplars._N_CANDIDATES", 20)
+    monkeypatch.setattr("gpuens.estimators.exemplars._CANDIDATES_PER_CLUSTER", 5)
     monkeypatch.setattr("gpuens.generation.outlier_scores._N_LANDMARKS", 20)
     wide = np.repeat(np.tile(X, (8, 1)), 8, axis=1) + np.random.default_rng(0).random((960, 40)) / 9
     estimator = model(n_members=4, base="kmeans", k_range=(3, 4), method="lmcla")
