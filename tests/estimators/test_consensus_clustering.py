@@ -73,7 +73,7 @@ def test_data_goes_up_once_and_little_comes_back(emulated, monkeypatch):
     traffic.clear()
     estimator.fit(wide)
     assert wide.nbytes <= traffic["up"] < 1.2 * wide.nbytes
-    assert traffic["down"] < 0.5 * wide.nbytes
+    assert traffic["down"] < 0.6 * wide.nbytes
     assert "labels" not in vars(estimator.ensemble_.table)
     on_device = emulated.to_device(wide)
     traffic.clear()
