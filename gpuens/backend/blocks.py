@@ -5,6 +5,9 @@ from typing import Any
 
 from gpuens import backend
 
+MIN_PRODUCT_ROWS = 256
+"""A matrix product of fewer rows than this runs well below the speed of BLAS."""
+
 
 def row_chunks(n_rows: int, items_per_row: int, min_rows: int = 1) -> Iterator[slice]:
     """Consecutive slices whose temporaries suit the back end's caches and memory."""

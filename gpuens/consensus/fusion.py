@@ -134,10 +134,8 @@ class Consensus(Stored):
         nearness = np.minimum(sizes / k, k / sizes) ** _SHARPNESS
         ensemble.table = ensemble.table.with_member_weights(nearness / nearness.sum())
         answers = {"labels": labels, "n_clusters": k, "linkage": None}
-        cut, is_labelled = (
-            Consensus(replace(self._problem, ensemble=ensemble), k, answers),
-            labels >= 0,
-        )
+        cut = Consensus(replace(self._problem, ensemble=ensemble), k, answers)
+        is_labelled = labels >= 0
         cut.classifier = cut.classifier.nested_in(
             parent, self.sample_labels[is_labelled], labels[is_labelled]
         )

@@ -4,13 +4,12 @@ import numpy as np
 
 from gpuens import backend
 from gpuens.backend import Array
+from gpuens.backend.blocks import MIN_PRODUCT_ROWS
 from gpuens.ensemble.table import LabelTable
 
 # The published defaults of the WCT (Iam-On et al. 2011) and of ECPCS (Huang et al. 2021).
 DEFAULT_DECAY = 0.8
 DEFAULT_STEPS = 20
-# A product of fewer rows than this runs well below the speed of BLAS.
-_BAND = 256
 
 
 def coassociation(
@@ -90,7 +89,7 @@ def _scale_both_sides(matrix: Array, squares: Array) -> None:
 def _symmetric_product(left: Array, right: Array) -> Array:
     """left @ rightᵀ where that is symmetric, for little more than half the work."""
     out = backend.active().xp.empty_like(left)
-    for top in range(0, len(out), step := max(_BAND, len(out) // 12)):
+    for top in range(0, len(out), step := max(MIN_PRODUCT_ROWS, len(out) // 12)):
         rows, upto = slice(top, top + step), slice(top + step)
         out[rows, upto] = band = left[rows] @ right[upto].T
         out[:top, rows] = band[:, :top].T

@@ -8,7 +8,7 @@ import scipy.sparse
 
 from gpuens import backend
 from gpuens.backend import Array
-from gpuens.backend.blocks import map_row_chunks, row_chunks
+from gpuens.backend.blocks import MIN_PRODUCT_ROWS, map_row_chunks, row_chunks
 from gpuens.inputs.arguments import check_choice
 from gpuens.inputs.distances import check_distances, refuse_distances_as_features
 from gpuens.inputs.features import check_data, check_sparse, refuse_dask
@@ -27,8 +27,6 @@ METRICS = get_args(Metric)
 
 # Each search indexes its landmarks anew, and it takes this many queries to repay that.
 _MIN_QUERIES = 1 << 18
-# A matrix product of fewer rows than this runs well below the speed of BLAS.
-_MIN_PROJECTED_ROWS = 256
 
 
 class Embedding(Protocol):
@@ -161,7 +159,7 @@ class Space:
             return (frame.enter(features[rows]).astype(np.float64) @ axes).astype(np.float32)
 
         n, d = features.shape
-        return ops.xp.concatenate(map_row_chunks(on_axes, n, 4 * d, _MIN_PROJECTED_ROWS))
+        return ops.xp.concatenate(map_row_chunks(on_axes, n, 4 * d, MIN_PRODUCT_ROWS))
 
     def nearest(self, points: Array, features: Array, columns: np.ndarray | None = None) -> Array:
         """For each row of features, which of the points is nearest: in all columns, or in some."""

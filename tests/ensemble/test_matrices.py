@@ -90,7 +90,7 @@ def test_wct_with_weighted_centres(backend):
 
 @pytest.mark.parametrize("steps", [1, 2, 3, 4, 6, 7, 20])
 def test_trajectory_similarity(backend, monkeypatch, steps):
-    monkeypatch.setattr(matrices, "_BAND", 5)
+    monkeypatch.setattr(matrices, "MIN_PRODUCT_ROWS", 5)
     labels = TABLES["odd sizes"]
     ours = matrices.trajectory_similarity(Ensemble(labels).table.whole(), steps)
     assert_allclose(backend.to_host(ours), oracles.trajectories(labels, steps), atol=1e-5)

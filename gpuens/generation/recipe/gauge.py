@@ -7,14 +7,11 @@ import numpy as np
 
 from gpuens import backend
 from gpuens.backend import Array
-from gpuens.backend.blocks import map_row_chunks
+from gpuens.backend.blocks import MIN_PRODUCT_ROWS, map_row_chunks
 from gpuens.generation.recipe import tuning
 from gpuens.generation.recipe.landscape import Landscape
 from gpuens.solvers.space import Space
 from gpuens.storage import stored_as
-
-# A matrix product of fewer rows than this runs well below the speed of BLAS.
-_MIN_ROWS = 256
 
 
 @stored_as("residual")
@@ -66,7 +63,10 @@ class Gauge:
             return cls(squares, None)
         residual = Residual.of(framed, space.axes)
         runs = map_row_chunks(
-            lambda rows: residual.squares(framed[rows]), len(framed), framed.shape[1], _MIN_ROWS
+            lambda rows: residual.squares(framed[rows]),
+            len(framed),
+            framed.shape[1],
+            MIN_PRODUCT_ROWS,
         )
         return cls(squares + ops.to_host(ops.xp.concatenate(runs)), residual)
 
@@ -86,7 +86,7 @@ class Gauge:
                     return residual.squares(frame.enter(X[rows]))
 
                 squares = squares + xp.concatenate(
-                    map_row_chunks(dropped, len(X), X.shape[1], _MIN_ROWS)
+                    map_row_chunks(dropped, len(X), X.shape[1], MIN_PRODUCT_ROWS)
                 )
             own = xp.maximum(own, squares)
         return ops.to_host(xp.log(xp.clip(own, 1e-37, 1e37)) / 2)

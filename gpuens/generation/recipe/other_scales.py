@@ -64,10 +64,8 @@ def _offered_levels(landscape: Landscape, k: int) -> list[int]:
 
 def _ladder(k: int, levels: list[int], highest: int) -> Iterator[int]:
     """Other numbers, from those nearest to k outwards, so that a cut can go anywhere."""
-    taken, ks = (
-        [k, *levels],
-        np.unique(np.geomspace(2, max(2, highest), _RUNGS).round().astype(int)),
-    )
+    taken = [k, *levels]
+    ks = np.unique(np.geomspace(2, max(2, highest), _RUNGS).round().astype(int))
     # Finer ones come a little sooner, since only members can tell how to split a cluster.
     for other in ks[np.argsort(np.abs(np.log(ks / (1.5 * k))), kind="stable")].tolist():
         if _is_apart(other, taken):

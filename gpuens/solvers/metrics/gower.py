@@ -11,7 +11,7 @@ import numpy as np
 
 from gpuens import backend
 from gpuens.backend import Array
-from gpuens.backend.blocks import row_chunks
+from gpuens.backend.blocks import MIN_PRODUCT_ROWS, row_chunks
 from gpuens.inputs.chunked import Chunked, rows_within
 from gpuens.inputs.mixed import Column, as_frame
 from gpuens.solvers.metrics.ramps import Ramps
@@ -20,8 +20,6 @@ from gpuens.storage import stored_as
 
 # So many rows show each column's kind, its common categories and the spread of its numbers.
 _SAMPLE_ROWS = 20_000
-# A matrix product of fewer rows than this runs well below the speed of BLAS.
-_MIN_ROWS = 256
 # A new row counts as at most this many ranges away, which keeps its features within float32.
 _FARTHEST = 1e9
 
@@ -55,7 +53,7 @@ class GowerLandmarks:
             distances = _distances(own, self.values, self.is_category)
             return self.scaling.place(_filled(distances, own, self.values, self.usual))
 
-        chunks = row_chunks(len(values), 4 * len(self.values), _MIN_ROWS)
+        chunks = row_chunks(len(values), 4 * len(self.values), MIN_PRODUCT_ROWS)
         return backend.active().xp.concatenate([place(values[rows]) for rows in chunks])
 
     def given_squares(self, squares: np.ndarray) -> np.ndarray:

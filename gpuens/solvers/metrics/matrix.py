@@ -7,7 +7,7 @@ import numpy as np
 
 from gpuens import backend
 from gpuens.backend import Array
-from gpuens.backend.blocks import row_chunks
+from gpuens.backend.blocks import MIN_PRODUCT_ROWS, row_chunks
 from gpuens.inputs.distances import check_new_distances
 from gpuens.solvers.metrics.scaling import MAX_LANDMARKS, Scaling, is_euclidean
 from gpuens.storage import stored_as
@@ -17,8 +17,6 @@ from gpuens.storage import stored_as
 _FARTHEST_SHARE = 0.1
 # Euclidean distances that were written with a few digits are still Euclidean within this share.
 _NEARLY_EUCLIDEAN = 1e-3
-# A matrix product of fewer rows than this runs well below the speed of BLAS.
-_MIN_ROWS = 256
 
 
 @stored_as("distance matrix")
@@ -58,7 +56,7 @@ class DistanceMatrix:
             own = np.where(own > self.self_distance, own / self.unit, 0)
             return self.scaling.place(own**self.power)
 
-        chunks = row_chunks(len(X), 4 * len(self.landmarks), _MIN_ROWS)
+        chunks = row_chunks(len(X), 4 * len(self.landmarks), MIN_PRODUCT_ROWS)
         return backend.active().xp.concatenate([place(rows) for rows in chunks])
 
     def distances(self, squares: np.ndarray) -> np.ndarray:
