@@ -102,12 +102,13 @@ def test_any_base_merges_the_nearest_clusters_first(backend, options):
     assert is_nested(fitted.predict(X), cut.predict(X))
 
 
-def test_representatives_keep_the_cuts_nested(fast_backend, monkeypatch):
+def test_representatives_keep_the_cuts_nested(backend, monkeypatch):
     monkeypatch.setattr(hierarchy, "_N_LEAVES", 40)
     noise = np.random.default_rng(0).normal(size=(500, 4))
     fitted = ConsensusClustering(4, base="kmeans", n_members=10, random_state=0).fit(noise)
     assert is_nested(fitted.cut(11).labels_, fitted.labels_)
     assert is_nested(fitted.labels_, fitted.cut(2).labels_)
+    assert is_nested(fitted.cut(11).predict(2 * noise[::-1]), fitted.predict(2 * noise[::-1]))
 
 
 def test_a_cut_is_stored_cloned_and_cut_again(model, tmp_path):

@@ -9,6 +9,10 @@ from sklearn.preprocessing import scale
 from benchmarks.generated import easy_problem
 from benchmarks.separated import separated_problem
 from gpuens import MCEMS, ConsensusClustering, combine, generate
+from gpuens.generation.recipe import number
+from gpuens.generation.recipe.sheets import sheet_share
+from gpuens.generation.recipe.summary import Summary
+from gpuens.solvers.space import Space
 from tests.examples import same_partition
 
 
@@ -55,6 +59,19 @@ def test_parts_that_no_edge_joins_are_neither_merged_nor_split(fast_backend, kin
 def test_each_path_runs_on_each_back_end(backend):
     assert fit(make_moons(80, noise=0.02, random_state=0)[0], n_members=8).n_clusters_ == 2
     assert fit(np.random.default_rng(0).normal(size=(60, 8)), n_members=8).n_clusters_ == 1
+
+
+def test_sheets_are_counted_on_each_back_end(backend):
+    rng, y = np.random.default_rng(0), np.arange(60) % 2
+    flags = (y[:, None] ^ (rng.random((60, 5)) < 0.15)).astype(float)
+    X = scale(np.c_[flags, y + rng.normal(0, 0.4, 60)])
+    summary = Summary.of_rows(*Space.fit(X), None, rng)
+    landscape = summary.landscape(None, rng)
+    assert sheet_share(summary.framed, landscape) == 1
+    assert number.find_number(summary, landscape) == 2
+    assert number._columns_go_together(summary, rng)
+    independent = Summary.of_rows(*Space.fit(rng.permuted(X, axis=0)), None, rng)
+    assert not number._columns_go_together(independent, rng)
 
 
 @pytest.mark.parametrize("d", [2, 5, 30, 200])

@@ -278,3 +278,11 @@ def test_progress_reaches_its_end(three, capsys):
     with verbosity(True):
         choose_k(three[0], [3], random_state=0)
     assert "Choosing k: 100%" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("metric", ["correlation", "gower"])
+def test_a_metric_and_its_null_run_on_each_back_end(backend, metric):
+    rng, y = np.random.default_rng(0), np.arange(40) % 2
+    X = 6 * np.eye(2, 5)[y] + rng.normal(0, 0.3, (40, 5))
+    labels = choose_k(X, [2], metric=metric, n_resamples=4, random_state=0).labels(2)
+    assert labels.tolist() == y.tolist()
